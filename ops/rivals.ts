@@ -26,7 +26,6 @@ export interface RivalRun {
 }
 
 const HOME = '/home/rival'
-const MAX_REPLY_TOKENS = 8_192
 
 /** Runs inside: offers the model's socket on a loopback port, and then starts the rival. */
 const BRIDGE = `
@@ -45,8 +44,10 @@ interface Launch {
 
 /** Each keeps its defaults, except that it asks nobody for leave and fetches nothing. */
 function launchOf(rival: Rival, { prompt, baseUrl, model, windowTokens }: RivalRun): Launch {
+  // As for our own roles. opencode compacts when less than this is left of the window.
+  const replyTokens = Math.min(8_192, Math.floor(windowTokens / 4))
   if (rival === 'pi') {
-    const models = [{ id: model, contextWindow: windowTokens, maxTokens: MAX_REPLY_TOKENS }]
+    const models = [{ id: model, contextWindow: windowTokens, maxTokens: replyTokens }]
     const local = { baseUrl, api: 'openai-completions', apiKey: 'none', models }
     return {
       args: ['--offline', '--provider', 'local', '--model', model, '--print', '--', prompt],
@@ -57,7 +58,7 @@ function launchOf(rival: Rival, { prompt, baseUrl, model, windowTokens }: RivalR
   const local = {
     npm: '@ai-sdk/openai-compatible',
     options: { baseURL: baseUrl, timeout: false },
-    models: { [model]: { tool_call: true, limit: { context: windowTokens, output: MAX_REPLY_TOKENS } } },
+    models: { [model]: { tool_call: true, limit: { context: windowTokens, output: replyTokens } } },
   }
   return {
     // Without a title it would spend a request on writing one.

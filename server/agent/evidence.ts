@@ -12,6 +12,10 @@ const SKIP =
   /\.(skip|only|todo)\b|\bskip: |\bx(it|test|describe)\(|\bskip(If|Unless|Test|if)?\(|@(unittest\.)?skip|xfail|expectedFailure|\bt\.Skip|#\[ignore|@Disabled|@Ignore/g
 const TEST_CASE = /^\s*(async )?def test|^\s*x?(it|test)(\.\w+)?\(|^func Test|#\[(tokio::)?test\]|@Test\b/gm
 
+export function isTestFile(path: string): boolean {
+  return TEST_FILE.test(path)
+}
+
 function count(text: string, pattern: RegExp): number {
   return text.match(pattern)?.length ?? 0
 }
@@ -43,14 +47,14 @@ function flagOf(
   const inCommand = commands.some((command) =>
     command.split(/[\s;&|()'"]+/).some((word) => word.replace(/^\.\//, '') === path),
   )
-  if (TEST_CONFIG.test(path) || (inCommand && !TEST_FILE.test(path))) return 'test_config_changed'
+  if (TEST_CONFIG.test(path) || (inCommand && !isTestFile(path))) return 'test_config_changed'
   if (MIXED_CONFIG.test(path) || /(^|\/)package\.json$/.test(path))
     return testSettings(path, was) === testSettings(path, is) ? undefined : 'test_config_changed'
   // Rust keeps tests inside source files.
-  if (!before || !(TEST_FILE.test(path) || path.endsWith('.rs'))) return undefined
-  if (count(is, SKIP) > count(was, SKIP) && (TEST_FILE.test(path) || is.includes('#[ignore'))) return 'test_skipped'
+  if (!before || !(isTestFile(path) || path.endsWith('.rs'))) return undefined
+  if (count(is, SKIP) > count(was, SKIP) && (isTestFile(path) || is.includes('#[ignore'))) return 'test_skipped'
   if (count(is, TEST_CASE) < count(was, TEST_CASE)) return 'test_deleted'
-  if (!TEST_FILE.test(path)) return undefined
+  if (!isTestFile(path)) return undefined
   return after ? 'test_edited' : 'test_deleted'
 }
 

@@ -24,8 +24,10 @@ export interface Assignment {
   /** The files that it concerns, whose folders' instructions apply. */
   paths?: string[]
   brief?: () => string | Promise<string>
+  /** As the role's, for this task alone. */
+  reportsOnly?: boolean
   /** Says what is wrong with a final reply, for the model to try again. */
-  check?: (text: string) => string | undefined
+  check?: (text: string) => string | undefined | Promise<string | undefined>
 }
 
 export function agentActor(role: RoleName): Actor {
@@ -33,13 +35,13 @@ export function agentActor(role: RoleName): Actor {
 }
 
 /** The run's messages that the lane has not read. */
-function deliveries(state: SessionState, events: readonly SessionEvent[], { lane, role, task }: Assignment): Draft[] {
+function deliveries(state: SessionState, events: readonly SessionEvent[], assignment: Assignment): Draft[] {
+  const { lane, role, task, reportsOnly = ROLES[role].reportsOnly } = assignment
   const { messages = [], tasks = {} } = state.run ?? {}
   const read = events.flatMap((event) =>
     event.type === 'message.delivered' && event.lane === lane ? [event.data.seq] : [],
   )
-  const leftForOthers = (seq: number): boolean =>
-    Boolean(ROLES[role].reportsOnly && (tasks[task] || state.inbox.includes(seq)))
+  const leftForOthers = (seq: number): boolean => Boolean(reportsOnly && (tasks[task] || state.inbox.includes(seq)))
   return messages
     .filter((seq) => !read.includes(seq) && !leftForOthers(seq))
     .map((seq) => ({ type: 'message.delivered', lane, data: { seq } }))
@@ -103,7 +105,7 @@ async function think(context: RunContext, assignment: Assignment): Promise<void>
   const { task, lane, role, workspace = MAIN } = assignment
   const startedAt = Date.now()
   const { calls, ...reply } = await askModel(context, lane, role)
-  const problem = reply.problem ?? (calls.length === 0 ? assignment.check?.(reply.text) : undefined)
+  const problem = reply.problem ?? (calls.length === 0 ? await assignment.check?.(reply.text) : undefined)
   const by = { lane, actor: agentActor(role) }
   const exhausted = badRepliesInARow(journal.events, runOf(context).tasks[task]!) + 1 >= MAX_BAD_REPLIES
 

@@ -9,10 +9,9 @@ export async function optionalTask(context: RunContext, assignment: Assignment):
     const { status, text } = await runTask(context, assignment)
     return status === 'done' ? text : undefined
   } catch (error) {
-    if (!(error instanceof ModelError) || (error.kind === 'unavailable' && !ROLES[assignment.role].reportsOnly))
-      throw error
+    const { task, lane, role, reportsOnly = ROLES[role].reportsOnly } = assignment
+    if (!(error instanceof ModelError) || (error.kind === 'unavailable' && !reportsOnly)) throw error
     // Logged as failed, so that a resumed run takes the same way.
-    const { task, lane } = assignment
     if (runOf(context).tasks[task])
       await context.journal.append({
         type: 'lane.finished',

@@ -29,6 +29,15 @@ export async function showFiles(
   )
 }
 
+/** The paths that a text names: first those written in full, then those of which it has the file's name. */
+export function namedIn(text: string, paths: string[]): string[] {
+  const names = new Set(text.match(NAME)?.flatMap((word) => [word, posix.basename(word)]))
+  return [
+    ...paths.filter((path) => names.has(path)),
+    ...paths.filter((path) => path.includes('.') && names.has(posix.basename(path))),
+  ]
+}
+
 /** All of a repository that is small enough, or else the files that the request or these other words name. */
 export async function showCode(
   context: RunContext,
@@ -39,10 +48,6 @@ export async function showCode(
   const paths = (await context.repository.list(tree)).map((file) => file.path)
   const all = paths.length <= MAX_WHOLE_FILES && (await showFiles(context, tree, paths, maxBytes))
   if (all && all.complete) return all
-  const names = new Set(`${requestOf(context)} ${words}`.match(NAME)?.flatMap((word) => [word, posix.basename(word)]))
-  const named = [
-    ...paths.filter((path) => names.has(path)),
-    ...paths.filter((path) => path.includes('.') && names.has(posix.basename(path))),
-  ]
+  const named = namedIn(`${requestOf(context)} ${words}`, paths)
   return { text: (await showFiles(context, tree, named, maxBytes)).text, complete: false }
 }

@@ -10,6 +10,7 @@ import { executePlan } from './plan/executor.ts'
 import { agreePlan } from './plan/planner.ts'
 import { stepReports, unfinishedSteps } from './plan/reports.ts'
 import { autoCommit, reflect } from './reflect.ts'
+import { hasBegun, runChange, runMending } from './rescue.ts'
 import { readOutput, Triage } from './roles/outputs.ts'
 import { messageAt, roundOf, type RunContext, runOf } from './run.ts'
 import { failureBrief, isDebuggable, knownFailures, verify } from './verify.ts'
@@ -38,6 +39,13 @@ function hasLeave(state: SessionState, events: readonly SessionEvent[]): boolean
   return last !== undefined && last.type !== 'plan.proposed' && state.run?.tree !== state.base.tree
 }
 
+async function triage(context: RunContext, reportsOnly = false): Promise<string | undefined> {
+  const check = (text: string): string | undefined => readOutput(Triage, text).problem
+  const lane = `triage-${runOf(context).number}`
+  const text = await optionalTask(context, { task: 'triage', lane, role: 'triage', check, reportsOnly })
+  return readOutput(Triage, text ?? '').value?.kind
+}
+
 /** In plan mode, what follows a result needs a new plan only if it is new work. */
 async function chooseWay(context: RunContext): Promise<Way> {
   const run = runOf(context)
@@ -52,9 +60,7 @@ async function chooseWay(context: RunContext): Promise<Way> {
   )
   if (!hasResult || wantsPlanAtOnce(context)) return 'plan'
 
-  const check = (text: string): string | undefined => readOutput(Triage, text).problem
-  const text = await optionalTask(context, { task: 'triage', lane: `triage-${run.number}`, role: 'triage', check })
-  const kind = readOutput(Triage, text ?? '').value?.kind
+  const kind = await triage(context)
   // Thanks that came on the heels of a request must not cancel it.
   if (kind === 'thanks' && runOf(context).messages.length === 1) return 'none'
   if (kind === 'question') return 'ask'
@@ -62,7 +68,12 @@ async function chooseWay(context: RunContext): Promise<Way> {
 }
 
 async function work(context: RunContext, worker: Worker): Promise<string> {
-  const { status, text } = await runTask(context, { task: 'work', ...worker })
+  const assignment = { task: 'work', ...worker }
+  const asksForChange = async (): Promise<boolean> =>
+    ['small_change', 'new_task'].includes((await triage(context, true)) ?? '')
+  const { status, text } = await (worker === AGENT
+    ? runChange(context, assignment, asksForChange)
+    : runTask(context, assignment))
   if (status === 'failed') throw new Error(text)
   return text
 }
@@ -77,7 +88,7 @@ async function debug(context: RunContext, worker: Worker, evenUnchanged = false)
     const tree = trees[MAIN]
     const subject = `${tree} with ${installs.length} installs`
     let brief = ''
-    if (!runOf(context).tasks[task]) {
+    if (!hasBegun(context, task)) {
       // An attempt that changed nothing would only be repeated.
       if ((tree === runOf(context).tree && !evenUnchanged) || subject === failed) break
       const verification = await verify(context, tree)
@@ -85,7 +96,7 @@ async function debug(context: RunContext, worker: Worker, evenUnchanged = false)
       brief = failureBrief(verification)
       failed = subject
     }
-    const { status, text } = await runTask(context, { task, ...worker, brief: () => brief })
+    const { status, text } = await runMending(context, { task, ...worker, brief: () => brief })
     if (status === 'failed') break
     said = text
   }
@@ -129,7 +140,7 @@ async function followThrough(context: RunContext, planId: string): Promise<void>
   const brief = (): string =>
     `The plan for the request is done. This was said after it was written:\n${late.join('\n')}\n` +
     'Your step: do what that asks and the code does not do yet. If there is nothing, change nothing and say so.'
-  await runTask(context, { task, lane: `coder-${number}`, role: 'coder', brief })
+  await runChange(context, { task, lane: `coder-${number}`, role: 'coder', brief })
 }
 
 async function plan(context: RunContext): Promise<RunResult> {

@@ -26,7 +26,7 @@ async function checkAndMend(
       return outputOf(answer)
     const brief = (): string =>
       paragraphs(attempt === 1 && stepBrief(context), `${answer.error}\n${fenced(answer.output)}`, 'Fix the cause.')
-    await delegate(context, mender, `mend-${attempt}`, { brief })
+    await delegate(context, mender, `mend-${attempt}`, brief)
   }
 }
 

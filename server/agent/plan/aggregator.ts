@@ -17,7 +17,7 @@ async function resolve(context: StepContext, round: number, files: string[]): Pr
         'versions, between <<<<<<< and >>>>>>> lines; keep what both meant, and remove those lines. ' +
         'A file without such lines is as they left it, or gone: make your change to it again.',
     )
-  await delegate(context, 'coder', `resolve-${round}`, { brief })
+  await delegate(context, 'coder', `resolve-${round}`, brief)
   const tree = context.journal.state.trees[context.workspace]!
   const own = await context.repository.changes(stepState(planOf(context), context.step.step).forkedFrom, tree)
   for (const path of files) {

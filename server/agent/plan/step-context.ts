@@ -3,6 +3,7 @@ import type { PlanStep } from '../../protocol/plans.ts'
 import type { Plan } from '../../protocol/state.ts'
 import { type Assignment, runTask } from '../lane.ts'
 import { ownCall } from '../own-call.ts'
+import { runChange, runMending } from '../rescue.ts'
 import { paragraphs, type RunContext } from '../run.ts'
 import { describeStep, stepReports } from './reports.ts'
 
@@ -39,17 +40,16 @@ export async function delegate(
   context: StepContext,
   role: RoleName,
   name: string,
-  { brief, check }: Pick<Assignment, 'brief' | 'check'> = {},
+  brief: Assignment['brief'] = () => stepBrief(context),
 ): Promise<string> {
   const { workspace, step } = context
-  const { status, text } = await runTask(context, {
+  const { status, text } = await (role === 'debugger' ? runMending : role === 'coder' ? runChange : runTask)(context, {
     task: `${workspace}/${name}`,
     lane: `${workspace}/${role}`,
     role,
     workspace,
     paths: [step.target],
-    brief: brief ?? (() => stepBrief(context)),
-    check,
+    brief,
   })
   if (status === 'failed') throw new StepFailed(text)
   return text

@@ -17,7 +17,7 @@ export const SYSTEM_PROMPTS: Record<RoleName, string> = {
 
   answerer: `You are Threadsmith. You answer questions about a git repository, and name the files that show it.\n${READING_RULES}`,
 
-  triage: `You sort the latest message in a coding session that already has a result. Reply with JSON: {"kind": ...}
+  triage: `You sort the latest message in a coding session. Reply with JSON: {"kind": ...}
 - "thanks": it asks for nothing.
 - "question": it asks for an explanation and for no change.
 - "small_change": it asks for a small correction or addition to the work that was done.

@@ -1,3 +1,4 @@
+export { definedIn, isSourceFile, leansOnFile, withDefinitions } from './definitions.ts'
 export type { DocstringStyle } from './doc-text.ts'
 export { addDocstrings, type DocstringOptions } from './docstrings.ts'
 export { splitCommand, type SplitCommand } from './shell.ts'

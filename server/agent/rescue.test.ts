@@ -1,0 +1,72 @@
+import { afterAll, beforeAll, expect, test } from 'vitest'
+import { BROKEN_SUM } from '../../ops/testing/repository.ts'
+import { startTestServer } from '../../ops/testing/server.ts'
+import { call, fileReply, heard, planOf, scriptTeam } from '../../ops/testing/team.ts'
+
+let server
+beforeAll(async () => void (server = await startTestServer()))
+afterAll(() => server.close())
+
+const add = (expression) => `function add(a, b) {\n  return ${expression}\n}\n`
+const shown = (expression) => `This is the cause:\n${fileReply(add(expression))}`
+const CHANGE = [{ json: { kind: 'small_change' } }]
+const FUMBLE = [call('add', { a: 2, b: 3 }), 'Sorry, there is no tool named add.']
+const open = (options) =>
+  server.open({ prompt: 'Mend sum.mjs', ...options, project: { testCommand: 'node --test', ...options?.project } })
+
+test('a function that a reply only shows is written, also when debugging', async () => {
+  scriptTeam(server.model, { agent: [shown('a * b'), shown('a + b')], triage: [...CHANGE] })
+  const session = await open()
+  expect(await session.finished()).toMatchObject({ outcome: 'verified' })
+  expect(await session.file('sum.mjs')).toBe(`export ${add('a + b')}`)
+})
+
+test('the answer to a question changes nothing', async () => {
+  scriptTeam(server.model, { agent: [shown('a + b')], triage: [{ json: { kind: 'question' } }] })
+  const session = await open({ prompt: 'How should add look?' })
+  expect(await session.finished()).toMatchObject({ outcome: 'answered' })
+})
+
+test('when the agent cannot work its tools, the generator writes the file and mends it', async () => {
+  const generator = [fileReply(`export ${add('a * b')}`), fileReply(`export ${add('a + b')}`)]
+  const asked = scriptTeam(server.model, { agent: [...FUMBLE], triage: [...CHANGE], generator })
+  const session = await open()
+  expect(await session.finished()).toMatchObject({ outcome: 'verified', summary: 'Wrote sum.mjs.' })
+  expect(asked('agent')).toHaveLength(2)
+  expect(heard(asked('generator')[1])).toMatch(/Mend sum\.mjs[^]*a \* b[^]*6 == 5/)
+})
+
+test("a plan's debugger is rescued too", async () => {
+  scriptTeam(server.model, {
+    planner: [planOf(['modify_file', 'sum.mjs'], ['run_tests', ''])],
+    generator: [fileReply(`export ${add('a * b')}`), fileReply(`export ${add('a + b')}`)],
+    debugger: [...FUMBLE],
+  })
+  const session = await open({ mode: 'plan' })
+  await session.decide({ decision: 'approve' })
+  expect(await session.finished()).toMatchObject({ outcome: 'verified' })
+})
+
+test('a rescue waits for an approval like any write, and goes on where it was', async () => {
+  const generator = [fileReply(`export ${add('a + b')}`)]
+  scriptTeam(server.model, { agent: [...FUMBLE], triage: [...CHANGE], generator })
+  const session = await open({ project: { rules: [{ effect: 'ask', tool: 'write_file' }] } })
+  await session.decide({ decision: 'approve' })
+  expect(await session.finished()).toMatchObject({ outcome: 'verified' })
+})
+
+test.each([
+  ['an agent that saw the tests fail and gave its reason', [call('run_tests'), 'That needs a decision.'], {}],
+  [
+    'a write that a rule refused',
+    [call('edit_file', { path: 'sum.mjs', old_text: '-', new_text: '+' }), shown('a + b')],
+    { project: { rules: [{ effect: 'deny', tool: 'edit_file' }] } },
+  ],
+  ['a change to a test', [fileReply('function check() {}\n')], { files: { 'a.test.mjs': 'function check() { f() }' } }],
+  ['a request that may mean either file', [...FUMBLE], { prompt: 'Mend it', files: { ...BROKEN_SUM, 'b.mjs': '' } }],
+])('there is no rescue for %s', async (_, agent, options) => {
+  const asked = scriptTeam(server.model, { agent })
+  const session = await open(options)
+  expect(await session.finished()).toMatchObject({ outcome: 'answered' })
+  expect(asked('triage')).toEqual([])
+})
