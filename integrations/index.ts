@@ -6,3 +6,6 @@ import { createSlack } from './slack/index.ts'
 
 /** What `threadsmith serve` adds to the server. */
 export const INTEGRATIONS: ServerOptions = { forges: FORGES, extensions: [createPlugins, createMcp, createSlack] }
+
+/** What `threadsmith worker` adds: the forges and the tools, and no way in. */
+export const WORKER_INTEGRATIONS: ServerOptions = { forges: FORGES, extensions: [createPlugins, createMcp] }

@@ -7,6 +7,7 @@ const LAYERS = [
   /^server\/[^/]+$/,
   ...[
     'http',
+    'machines',
     'agent',
     'tools',
     'context',

@@ -30,6 +30,10 @@ export async function startChild(
   // Node's own pipes are sockets, on which `echo > /dev/stderr` fails.
   const streams = ['stdout', 'stderr'] as const
   await runProgram('mkfifo', ['-m', '666', ...streams], { cwd: folder, env: { PATH: SYSTEM_PATH } })
+  await job.beforeStart?.().catch((error: unknown) => {
+    for (const stream of streams) unlinkSync(join(folder, stream))
+    throw error
+  })
   const pipes = streams.map((stream) => {
     const path = join(folder, stream)
     const reader = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false })

@@ -96,6 +96,7 @@ export async function startContainer(
       AttachStdout: true,
       AttachStderr: true,
     })
+    await job?.beforeStart?.()
     const stream = await exec.start({ hijack: true, stdin })
     const sink = (name: 'stdout' | 'stderr'): Writable =>
       new Writable({

@@ -24,6 +24,8 @@ export interface Job {
   stdin?: Readable
   /** Ends the whole process tree. */
   signal: AbortSignal
+  /** The last thing to be awaited. If it throws, the command must not start. */
+  beforeStart?: () => Promise<void>
   /** Called once the command is about to start, so that starting a container does not use up its time. */
   onStart(): void
   onData(chunk: Buffer, stream: 'stdout' | 'stderr'): void

@@ -55,6 +55,7 @@ async function runBounded(
     script,
     stdin: typeof request.stdin === 'string' ? undefined : request.stdin,
     signal: stop.signal,
+    beforeStart: request.beforeStart,
     onStart: () => (timer = setTimeout(() => stop.abort('timeout'), Math.min(request.timeoutMs, MAX_TIMER_MS))),
     onData: (chunk, stream) => take(decoders[stream].write(chunk), stream),
   }

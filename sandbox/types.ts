@@ -48,6 +48,8 @@ export interface ExecRequest {
   /** Each stream keeps its head and tail within this many bytes, bounded while it streams. */
   maxOutputBytes: number
   signal?: AbortSignal
+  /** Awaited when all else is ready. If it throws, the command does not start. */
+  beforeStart?: () => Promise<void>
   /** Sees every chunk as it arrives, before bounding. */
   onOutput?: (text: string, stream: 'stdout' | 'stderr') => void
 }

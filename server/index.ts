@@ -1,7 +1,6 @@
 import { mkdir } from 'node:fs/promises'
 import { createSandboxes } from '../sandbox/index.ts'
 import { startPoller } from './agent/delivery/poller.ts'
-import { eraseDeleted } from './agent/erase.ts'
 import { createSessionJob } from './agent/job.ts'
 import { createAuth } from './auth/auth.ts'
 import { issueFirstLink } from './auth/links.ts'
@@ -9,18 +8,22 @@ import { createLogger, type Logger } from './config/logger.ts'
 import { createRedactor } from './config/secrets.ts'
 import type { Config } from './config/settings.ts'
 import { openVault } from './config/vault.ts'
-import { startUpkeep } from './db/upkeep.ts'
 import { openDatabase } from './db/open.ts'
 import { createQueue } from './db/queue.ts'
+import type { Worker } from './db/worker.ts'
 import type { Extension, Surface } from './extension.ts'
-import { createApp } from './http/app.ts'
+import { createApp, createWorkerApp } from './http/app.ts'
 import { listen } from './http/listen.ts'
+import { shareEmbedder } from './machines/embedding.ts'
+import { joinFleet } from './machines/fleet.ts'
+import { startUpkeep } from './machines/upkeep.ts'
 import { createModels } from './models/index.ts'
 import { createUsage } from './models/usage.ts'
 import type { ForgeDriver } from './projects/forge.ts'
 import { createOrigins } from './projects/origins.ts'
 import { createProjects } from './projects/projects.ts'
 import type { Check } from './protocol/checks.ts'
+import { Refusal } from './protocol/errors.ts'
 import { createRetrieval } from './retrieval/index.ts'
 import { createFeed } from './sessions/feed.ts'
 import { createLog } from './sessions/log.ts'
@@ -28,7 +31,7 @@ import { createPlaces } from './sessions/places.ts'
 import { createPresence } from './sessions/presence.ts'
 import { announceRevocation } from './sessions/revocation.ts'
 import { createSessions } from './sessions/sessions.ts'
-import { modelSettings, sandboxCheck, sandboxSettings } from './settings.ts'
+import { modelSettings, sandboxSettings } from './settings.ts'
 import { BUILT_IN_TOOLS } from './tools/index.ts'
 import { createToolbox, type Toolbox } from './tools/toolbox.ts'
 import { createWorkbenches } from './tools/workbench.ts'
@@ -41,11 +44,15 @@ export interface Server {
   signInLink: string | undefined
   /** Finds or fetches the sandbox and the model, which may take long. Runs wait for it; nothing else does. */
   prepare(): Promise<Check[]>
-  /** Runs under way are handed back, and go on at the next start. */
+  /** Takes no new work, lets commands under way finish, hands the runs back and sends viewers away. Close it then. */
+  drain(): Promise<void>
+  /** Runs under way are cut short and handed back. They go on in another worker, or at the next start. */
   close(): Promise<void>
 }
 
 export interface ServerOptions {
+  /** A worker alone, which serves only probes and metrics. */
+  workerOnly?: boolean
   /** Told what is being fetched or built. */
   onProgress?: (message: string) => void
   /** The kinds of forge on which pull requests can be opened. */
@@ -58,10 +65,14 @@ export interface ServerOptions {
 }
 
 /** Builds every part once and passes it down. */
-export async function createServer(
-  config: Config,
-  { onProgress = () => {}, forges = [], extensions = [], openModels = createModels, ownerToken }: ServerOptions = {},
-): Promise<Server> {
+export async function createServer(config: Config, options: ServerOptions = {}): Promise<Server> {
+  const { onProgress = () => {}, forges = [], extensions = [], openModels = createModels, ownerToken } = options
+  const roles = { api: !options.workerOnly, worker: options.workerOnly ?? config.THREADSMITH_WORKER }
+  if (!config.DATABASE_URL && !(roles.api && roles.worker))
+    throw new Refusal(
+      'bad_input',
+      `${roles.api ? 'A server with no worker' : 'A worker'} needs DATABASE_URL: the Postgres that all processes share. The embedded database has one process, a plain "threadsmith serve".`,
+    )
   const closers: (() => unknown)[] = []
   const own = <Part extends { close(): unknown }>(part: Part): Part => {
     closers.push(() => part.close())
@@ -80,19 +91,25 @@ export async function createServer(
     const feed = own(await createFeed(database, logger))
     const places = own(createPlaces(feed))
     const usage = own(createUsage(db, logger))
-    const models = own(openModels({ ...modelSettings(config, onProgress), onPlace: places.announce }))
+    const models = own(
+      openModels({ ...modelSettings(config, onProgress), onPlace: places.announce, none: !roles.worker }),
+    )
     models.onUse(usage.add)
     const sandboxes = own(createSandboxes(sandboxSettings(config, onProgress)))
     const benches = own(createWorkbenches(sandboxes))
+    const vault = await openVault(config)
+    let worker: Worker | undefined
+    const jobs = (): number => worker?.count() ?? 0
+    const fleet = own(await joinFleet({ config, logger, redactor, database, vault, models, sandboxes, roles, jobs }))
     const queue = own(await createQueue(database, logger))
 
     const log = createLog(db, feed, redactor)
     const onRevoked = (): void => announceRevocation(feed)
     const auth = await createAuth({ db, config, logger, onRevoked }, ownerToken)
-    const vault = await openVault(config)
     const origins = await createOrigins({ db, config, redactor, forges, vault })
-    const projects = createProjects(db, config.THREADSMITH_HOME, origins)
-    const retrieval = own(createRetrieval({ database, logger, redactor, projects, origins, models }))
+    const projects = createProjects(db, config, origins)
+    const embedding = await shareEmbedder({ config, logger, database, models, fleet })
+    const retrieval = own(createRetrieval({ database, logger, redactor, projects, origins, models: embedding }))
     const sessions = createSessions({ db, log, feed, queue, projects, config })
     const toolbox = createToolbox(BUILT_IN_TOOLS)
     const toolboxFor = async (projectId?: string): Promise<Toolbox> => {
@@ -100,8 +117,7 @@ export async function createServer(
       return added.length > 0 ? createToolbox(BUILT_IN_TOOLS, added) : toolbox
     }
     const checks = async (): Promise<Check[]> => [
-      ...(await models.checks()),
-      sandboxCheck(sandboxes),
+      ...(await fleet.checks()),
       ...surfaces.flatMap((surface) => surface.checks()),
     ]
     const parts = {
@@ -123,26 +139,34 @@ export async function createServer(
       vault,
       benches,
       models,
+      fleet,
       usage,
       places,
       checks,
     }
 
     const surfaces: Surface[] = extensions.map((extend) => extend(parts))
-    const { url } = own(await listen(createApp(parts, surfaces), config))
+    const listener = own(await listen(roles.api ? createApp(parts, surfaces) : createWorkerApp(parts), config))
+    const { url } = listener
     for (const surface of surfaces) await own(surface).start(config.PUBLIC_URL ?? url)
-    const token = await issueFirstLink(parts)
+    // A new link voids the one before it, which another server may just have printed.
+    const token = fleet.isFirstServer ? await issueFirstLink(parts) : undefined
     const signInLink = token && `${config.PUBLIC_URL ?? url}/signin?token=${token}`
-    own(
-      startUpkeep(database, logger, {
-        expireApprovals: sessions.expireApprovals,
-        eraseDeleted: () => eraseDeleted(parts),
-      }),
-    )
     own(startPoller(parts))
-    await queue.work(createSessionJob(parts))
-    const prepare = (): Promise<Check[]> => Promise.all([sandboxes.prepare(), models.prepare()]).then(checks)
-    return { url, logger, signInLink, prepare, close }
+    if (roles.worker) worker = await queue.work(createSessionJob(parts), fleet)
+    own(startUpkeep({ ...parts, worker }))
+    if (worker) own(worker)
+
+    async function prepare(): Promise<Check[]> {
+      if (roles.worker) await Promise.all([sandboxes.prepare(), models.prepare()])
+      await fleet.announce()
+      return checks()
+    }
+    async function drain(): Promise<void> {
+      await Promise.all([fleet.drain(), worker?.handBack(config.THREADSMITH_DRAIN_SECONDS * 1_000)])
+      await listener.drain()
+    }
+    return { url, logger, signInLink, prepare, drain, close }
   } catch (error) {
     await close()
     throw error

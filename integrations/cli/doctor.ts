@@ -3,7 +3,9 @@ import { access } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import postgres from 'postgres'
 import { createSandboxes } from '../../sandbox/index.ts'
+import { diskChecks } from '../../server/config/disk.ts'
 import type { Config } from '../../server/config/settings.ts'
+import { inspectFleet } from '../../server/machines/inspect.ts'
 import { inspectModels } from '../../server/models/index.ts'
 import { git, oneLine } from '../../server/projects/git.ts'
 import type { Check } from '../../server/protocol/checks.ts'
@@ -57,8 +59,10 @@ export async function doctor(config: Config): Promise<void> {
     check('Database', 'Point DATABASE_URL at a Postgres with pgvector, or unset it.', () =>
       lookAtDatabase(config.DATABASE_URL),
     ),
-    inspectModels(modelSettings(config, () => {})),
-    lookAtSandbox(config),
+    diskChecks(config.THREADSMITH_HOME),
+    inspectFleet(config),
+    config.THREADSMITH_WORKER ? inspectModels(modelSettings(config, () => {})) : [],
+    config.THREADSMITH_WORKER ? lookAtSandbox(config) : [],
     inspectSlack(config),
   ])
   printChecks(checks.flat())

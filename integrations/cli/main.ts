@@ -15,16 +15,18 @@ interface Flags {
   model?: string
   download?: boolean
   linger?: boolean
+  worker?: boolean
 }
 
 function configOf(command: Command): Config {
-  const { home, host, port, model, download } = command.optsWithGlobals<Flags>()
+  const { home, host, port, model, download, worker } = command.optsWithGlobals<Flags>()
   return loadConfig({
     THREADSMITH_HOME: home,
     HOST: host,
     PORT: port,
     THREADSMITH_MODEL: model,
     THREADSMITH_DOWNLOAD: download === false ? 'false' : undefined,
+    THREADSMITH_WORKER: worker === false ? 'false' : undefined,
   })
 }
 
@@ -45,8 +47,17 @@ program
   .option('--host <address>', 'where to listen (default: 127.0.0.1)')
   .option('--port <number>', 'the port (default: 4600)')
   .option('-m, --model <name>', 'the default model (default: one that fits the hardware)')
+  .option('--no-worker', 'serve the API alone, with no model or sandbox, and leave runs to workers')
   .addOption(new Option('--linger', 'end once no terminal uses it').hideHelp())
   .action(async ({ linger }: Flags, command: Command) => (await import('./serve.ts')).serve(configOf(command), linger))
+
+program
+  .command('worker')
+  .description('work on the runs of the servers that share its DATABASE_URL')
+  .option('--host <address>', 'where its probes and metrics listen (default: 127.0.0.1)')
+  .option('--port <number>', 'their port (default: 4600)')
+  .option('-m, --model <name>', 'the default model (default: one that fits the hardware)')
+  .action(async (_: Flags, command: Command) => (await import('./worker.ts')).worker(configOf(command)))
 
 program
   .command('doctor')

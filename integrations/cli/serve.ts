@@ -7,8 +7,8 @@ import { INTEGRATIONS } from '../index.ts'
 import { hasClients, readNote, runningServer, writeNote } from './client/home-files.ts'
 import { listSessions } from './client/sessions.ts'
 import { printChecks } from './print.ts'
+import { endOnSignals } from './signals.ts'
 
-const CLOSE_MS = 15_000
 const LOOK_MS = 1_000
 
 /** Ends a server that a terminal started, once no terminal has used it and no run has worked for a while. */
@@ -33,16 +33,10 @@ export async function serve(config: Config, lingers = false): Promise<void> {
     )
   const ownerToken = newSecret()
   const server = await createServer(config, { onProgress: console.log, ownerToken, ...INTEGRATIONS })
-  process.on('unhandledRejection', (err) => server.logger.error({ err }, 'unhandled rejection'))
-
-  // Under `npm start`, Ctrl-C arrives twice: from the terminal, and passed on by npm.
-  let closing: Promise<void> | undefined
-  function end(): void {
+  // Whoever ends a terminal's server is waiting for it.
+  const end = endOnSignals(server, lingers ? 0 : config.THREADSMITH_DRAIN_SECONDS, () => {
     if (readNote(home, 'server')?.pid === process.pid) writeNote(home, 'server', null)
-    setTimeout(() => process.exit(1), CLOSE_MS)
-    closing ??= server.close().then(() => process.exit(0))
-  }
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, end)
+  })
   writeNote(home, 'server', { url: server.url, token: ownerToken, pid: process.pid, lingers })
   if (lingers) endWhenUnused(config, createApi({ url: server.url, token: ownerToken, via: 'cli' }), end)
 

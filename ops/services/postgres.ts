@@ -1,12 +1,24 @@
-import { chown, mkdir } from 'node:fs/promises'
+import { chown, mkdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { runProgram } from '../../sandbox/host.ts'
-import { freePort, run, serve, type Context } from './programs.ts'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { readOrEmpty, runProgram } from '../../sandbox/host.ts'
+import { freePort, installWithConda, run, serve, type Context } from './programs.ts'
 
-const NOBODY = 65534
+export const NOBODY = 65534
 
-/** Starts a throwaway Postgres on loopback, with no password, and gives its superuser's URL. */
-export async function startPostgres(context: Context, bin: string): Promise<string> {
+export interface Postgres {
+  /** Its superuser's. */
+  url: string
+  /** `crash` ends it with no checkpoint, so that it must recover from its log. */
+  restart(how: 'clean' | 'crash', whileDown: () => Promise<unknown>): Promise<void>
+}
+
+export function installPostgres(context: Context): Promise<string> {
+  return installWithConda(context, 'postgres', ['postgresql', 'pgvector'])
+}
+
+/** Starts a throwaway Postgres on loopback, with no password. */
+export async function startPostgres(context: Context, bin: string): Promise<Postgres> {
   const data = join(context.folder, 'postgres')
   await mkdir(data, { mode: 0o700 })
   // Postgres refuses to run as root.
@@ -18,11 +30,21 @@ export async function startPostgres(context: Context, bin: string): Promise<stri
   const port = await freePort()
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`
   const settings = ['listen_addresses=127.0.0.1', 'unix_socket_directories=', 'max_connections=300']
-  await serve(
-    context,
-    [join(bin, 'postgres'), '-D', data, '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])],
-    () => runProgram(join(bin, 'pg_isready'), ['-d', url]),
-    { ...user, stopSignal: 'SIGINT' },
-  )
-  return url
+  const start = (): Promise<void> =>
+    serve(
+      context,
+      [join(bin, 'postgres'), '-D', data, '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])],
+      () => runProgram(join(bin, 'pg_isready'), ['-d', url]),
+      { ...user, stopSignal: 'SIGINT' },
+    )
+  await start()
+  return {
+    url,
+    async restart(how, whileDown) {
+      const pid = Number.parseInt(await readFile(join(data, 'postmaster.pid'), 'utf8'))
+      process.kill(pid, how === 'crash' ? 'SIGQUIT' : 'SIGINT')
+      while (readOrEmpty(`/proc/${pid}/cmdline`)) await sleep(20)
+      await whileDown().finally(start)
+    },
+  }
 }

@@ -3,10 +3,12 @@ import { once } from 'node:events'
 import { closeSync, existsSync, openSync } from 'node:fs'
 import { rm, writeFile } from 'node:fs/promises'
 import { createServer, type AddressInfo } from 'node:net'
-import { basename, join } from 'node:path'
+import { basename, join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { findProgram, kill, readOrEmpty, SYSTEM_PATH } from '../../sandbox/host.ts'
 
+/** Not under the home folder: Postgres runs as `nobody`, who must be able to reach its programs. */
+export const CACHE = resolve(process.env.THREADSMITH_SERVICES_CACHE ?? '/var/cache/threadsmith-services')
 const START_TIMEOUT_MS = 60_000
 const STOP_TIMEOUT_MS = 20_000
 const APT_LOCK = ['-o', 'DPkg::Lock::Timeout=600']

@@ -4,24 +4,22 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { chmod, mkdir, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { whenAborted } from '../../sandbox/child.ts'
 import { messageOf } from '../../sandbox/driver.ts'
 import { packageRoot } from '../../sandbox/host.ts'
 import { exportLines } from '../../sandbox/launch-script.ts'
 import { startDocker } from './docker.ts'
 import { startGitea } from './gitea.ts'
-import { startPostgres } from './postgres.ts'
-import { find, installWithApt, installWithConda, type Context } from './programs.ts'
+import { installPostgres, startPostgres } from './postgres.ts'
+import { CACHE, find, installWithApt, installWithConda, type Context } from './programs.ts'
 
-/** Not under the home folder: Postgres runs as `nobody`, who must be able to reach its programs. */
-const DEFAULT_CACHE = '/var/cache/threadsmith-services'
 const INTERRUPTED = 130
 
 async function startServices(context: Context): Promise<Record<string, string>> {
   // Three lines of work side by side. Neither apt nor conda runs twice at a time.
   const engine = installWithApt(context, { dockerd: 'docker.io', debootstrap: 'debootstrap' })
-  const postgres = installWithConda(context, 'postgres', ['postgresql', 'pgvector'])
+  const postgres = installPostgres(context)
   const models = postgres.then(() => installWithConda(context, 'ollama', ['ollama=0.24=cpu*']))
   const llama = models.then(() => installWithConda(context, 'llama', ['llama.cpp=*=cpu*']))
   const forge = llama.then(() => installWithConda(context, 'gitea', ['gitea=1.25']))
@@ -40,7 +38,7 @@ async function startServices(context: Context): Promise<Record<string, string>> 
     pip3: 'python3-pip',
     openssl: 'openssl',
   }
-  const [docker, databaseUrl, ollama, gitea] = await Promise.all([
+  const [docker, database, ollama, gitea] = await Promise.all([
     engine.then(() => startDocker(context)),
     postgres.then((bin) => startPostgres(context, bin)),
     models,
@@ -50,7 +48,7 @@ async function startServices(context: Context): Promise<Record<string, string>> 
   ])
   await mkdir(join(context.cache, 'tests'), { recursive: true })
   return {
-    TEST_DATABASE_URL: databaseUrl,
+    TEST_DATABASE_URL: database.url,
     DOCKER_HOST: docker.host,
     TEST_SANDBOX_IMAGE: docker.image,
     TEST_SANDBOX_DRIVER: 'bubblewrap',
@@ -96,7 +94,7 @@ const startedAt = Date.now()
 const ending = new AbortController()
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => ending.abort())
 const context: Context = {
-  cache: resolve(process.env.THREADSMITH_SERVICES_CACHE ?? DEFAULT_CACHE),
+  cache: CACHE,
   folder: await mkdtemp(join(tmpdir(), 'services-')),
   signal: ending.signal,
   stops: [],

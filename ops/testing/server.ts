@@ -66,8 +66,10 @@ async function startInProcess(settings: Settings, { openModels, unprepared }: Te
   return server
 }
 
-export async function startProcess(settings: Settings): Promise<Running & { child: ChildProcess }> {
-  const child = spawn(process.execPath, [packagePath('dist/integrations/cli/main.js'), 'serve'], {
+export type ServerProcess = Running & { child: ChildProcess }
+
+export async function startProcess(settings: Settings, command = ['serve']): Promise<ServerProcess> {
+  const child = spawn(process.execPath, [packagePath('dist/integrations/cli/main.js'), ...command], {
     cwd: settings.THREADSMITH_HOME,
     env: { PATH: process.env.PATH, HOME: process.env.HOME, ...settings },
     stdio: ['ignore', 'pipe', 'inherit'],

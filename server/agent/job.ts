@@ -1,24 +1,26 @@
 import { Mutex } from 'async-mutex'
-import { DrizzleQueryError } from 'drizzle-orm'
 import type { Redactor } from '../config/secrets.ts'
 import type { Config } from '../config/settings.ts'
-import type { JobHandler } from '../db/queue.ts'
+import type { Hold } from '../db/hold.ts'
+import { explain, isDatabaseError } from '../db/trouble.ts'
+import type { JobHandler } from '../db/worker.ts'
 import type { Pool } from '../models/types.ts'
 import type { Origins } from '../projects/origins.ts'
 import type { Projects } from '../projects/projects.ts'
-import { messageOf } from '../protocol/errors.ts'
 import { MAIN } from '../protocol/state.ts'
 import type { Retrieval } from '../retrieval/index.ts'
 import { Waiting } from '../sessions/approvals.ts'
 import type { Feed } from '../sessions/feed.ts'
 import { type Journal, openJournal } from '../sessions/journal.ts'
 import { type Log, Superseded } from '../sessions/log.ts'
+import { patientJournal } from '../sessions/patient-journal.ts'
 import { closeInterrupted, finishedCall, MAX_OUTPUT_BYTES, runCall, type ToolParts } from '../tools/call.ts'
 import type { Toolbox } from '../tools/toolbox.ts'
 import { serveDelivery } from './delivery/deliver.ts'
 import { eraseDeleted } from './erase.ts'
 import { driveRun, giveUp, startRun } from './lifecycle.ts'
 import type { RunContext } from './run.ts'
+import { dropStaleWorkspaces } from './stale-workspaces.ts'
 
 export interface AgentParts extends ToolParts {
   config: Config
@@ -35,10 +37,12 @@ export interface AgentParts extends ToolParts {
 /** Its signal ends with the job. */
 type JobContext = RunContext
 
-async function openSession(parts: AgentParts, id: string, journal: Journal, signal: AbortSignal): Promise<JobContext> {
+async function openSession(parts: AgentParts, id: string, journal: Journal, hold: Hold): Promise<JobContext> {
   const { config, db, projects, origins, models, retrieval, benches } = parts
   const { state } = journal
   const toolbox = await parts.toolboxFor(state.projectId)
+  // Another process may just have saved a credential, which must be known here to be hidden.
+  if (config.DATABASE_URL) await origins.learnCredentials(state.projectId)
   const [project, repository] = await Promise.all([projects.get(state.projectId), projects.repository(id, state)])
   await repository.require(...Object.values(state.trees), state.head.commit ?? state.head.tree)
   const locks = new Map<string, Mutex>()
@@ -59,7 +63,8 @@ async function openSession(parts: AgentParts, id: string, journal: Journal, sign
     retrieval,
     toolbox,
     benches,
-    signal,
+    hold,
+    signal: hold.signal,
   }
 }
 
@@ -101,9 +106,9 @@ async function servePeople(job: JobContext): Promise<void> {
         .exclusively(MAIN, () => runCall(job, call, grant))
         .catch(async (error: unknown) => {
           if (error instanceof Waiting) return
-          if (job.signal.aborted) throw error
+          if (job.signal.aborted || isDatabaseError(error)) throw error
           // Someone is waiting for this answer, so even a fault of ours must become one.
-          await journal.append(finishedCall(call, { output: '', error: messageOf(error) }))
+          await journal.append(finishedCall(call, { output: '', error: explain(error, job.config.THREADSMITH_HOME) }))
         })
     })
 }
@@ -121,6 +126,7 @@ async function serveRuns(job: JobContext): Promise<void> {
 
 async function drive(job: JobContext): Promise<void> {
   const { journal } = job
+  if (job.config.DATABASE_URL) await dropStaleWorkspaces(job, job.benches)
   const interrupted = Object.values(journal.state.calls).filter((call) => call.started)
   if (interrupted.length > 0) await job.benches.reap(job.id)
   for (const call of interrupted) await closeInterrupted(job, call)
@@ -145,19 +151,25 @@ async function drive(job: JobContext): Promise<void> {
 
 /** The job of one session: it does all that the log leaves to do, and ends when that is done or waits for people. */
 export function createSessionJob(parts: AgentParts): JobHandler {
-  return async (id, signal) => {
+  return async (id, hold) => {
     // Every command queues a job, and an earlier one has often done its work.
     if (!(await parts.log.isBusy(id))) return eraseDeleted(parts, [id])
-    const journal = await openJournal(parts, id)
-    if (!journal) return
+    await hold.confirm()
+    const opened = await openJournal(parts, id)
+    if (!opened) return
+    const journal = patientJournal(opened, parts.redactor, hold.signal)
     try {
-      const job = await openSession(parts, id, journal, signal).catch((error: unknown) => {
-        if (error instanceof DrizzleQueryError) throw error
-        return giveUp(journal, error)
+      // A worker that froze before it took the epoch has just taken it from the job's new holder, and must not use it.
+      await hold.confirm()
+      const job = await openSession(parts, id, journal, hold).catch((error: unknown) => {
+        // Another worker's mirror may have the commit that this one cannot fetch.
+        if (isDatabaseError(error) || hold.isUnfit() || hold.othersMayTry()) throw error
+        return giveUp(journal, explain(error, parts.config.THREADSMITH_HOME))
       })
       if (job) await parts.benches.hold(id, () => drive(job))
     } catch (error) {
-      if (!(error instanceof Superseded)) throw error
+      // That holder finds itself superseded while the job is still its own, so the job must run again.
+      if (!(error instanceof Superseded) || (await parts.log.isBusy(id))) throw error
     } finally {
       journal.close()
     }

@@ -1,6 +1,5 @@
-import { DrizzleQueryError } from 'drizzle-orm'
+import { explain, isDatabaseError } from '../db/trouble.ts'
 import { testCommandsFor } from '../projects/detect.ts'
-import { messageOf } from '../protocol/errors.ts'
 import type { Draft } from '../protocol/events.ts'
 import { stepState } from '../protocol/reducer.ts'
 import { MAIN, type SessionState } from '../protocol/state.ts'
@@ -76,11 +75,14 @@ async function resultOf(context: RunContext, jobSignal: AbortSignal): Promise<Ru
     return await conduct(context)
   } catch (error) {
     // None of these says anything about the run itself, which the next job takes up.
-    if (jobSignal.aborted || error instanceof Superseded || error instanceof DrizzleQueryError) throw error
+    if (jobSignal.aborted || error instanceof Superseded || isDatabaseError(error)) throw error
     if (runOf(context).stopping) return { outcome: 'stopped' }
     if (error instanceof Waiting) throw error
     if (error instanceof Replanning) return undefined
-    return { outcome: error instanceof Stopped ? 'stopped' : 'failed', reason: messageOf(error) }
+    // This worker has lost its model or its disk, and another, or itself later, may well finish the run.
+    if (!(error instanceof Stopped) && context.hold.isUnfit()) throw error
+    const reason = explain(error, context.config.THREADSMITH_HOME)
+    return { outcome: error instanceof Stopped ? 'stopped' : 'failed', reason }
   }
 }
 
@@ -105,8 +107,8 @@ export async function driveRun(context: RunContext, jobSignal: AbortSignal): Pro
 }
 
 /** Ends the work of a session that cannot be opened, which no retry would mend and nobody could otherwise stop. */
-export async function giveUp(journal: Journal, error: unknown): Promise<void> {
-  const reason = `The session's files cannot be opened: ${messageOf(error)}`
+export async function giveUp(journal: Journal, cause: string): Promise<void> {
+  const reason = `The session's files cannot be opened: ${cause}`
   await journal.transact((tx) => {
     const { run, inbox, mode, trees } = tx.state
     if (!run && inbox.length > 0) tx.append({ type: 'run.started', data: { mode, tree: trees[MAIN], tests: [] } })

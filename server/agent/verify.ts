@@ -1,4 +1,5 @@
 import picomatch from 'picomatch'
+import { fullDisk } from '../config/disk.ts'
 import { fenced } from '../context/repository-text.ts'
 import { messageOf } from '../protocol/errors.ts'
 import type { TestCommand, TestResult } from '../protocol/evidence.ts'
@@ -52,6 +53,9 @@ async function testTree(
     signal.throwIfAborted()
   }
   const failed = results.find((result) => !result.passed)
+  // Tests that fail on a full disk say nothing about the code.
+  const full = failed && fullDisk(context.config.THREADSMITH_HOME)
+  if (full) throw new Error(`${full.detail} ${full.fix}`)
   if (failed) failed.output = paragraphs(failed.output, ...bench.takeNotes())
   await benches.discard(context, VERIFY_WORKSPACE)
   await journal.append({ type: 'tests.finished', data: { tree, baseline, results } })

@@ -33,6 +33,11 @@ export const Settings = z.object({
   LOG_LEVEL: oneOf('debug', 'info', 'warn', 'error', 'silent').default('info'),
   DATABASE_URL: text.regex(/^postgres(ql)?:\/\//, 'must start with postgres://').optional(),
 
+  THREADSMITH_WORKER: flag.default(true),
+  THREADSMITH_DRAIN_SECONDS: count(0, 7_200).default(20),
+  THREADSMITH_WORKSPACE_DAYS: count(1, 36_500).default(7),
+  THREADSMITH_RETENTION_DAYS: count(1, 36_500).optional(),
+
   THREADSMITH_URL: url.transform((value) => new URL(value).origin).optional(),
   THREADSMITH_TOKEN: text.regex(/^[!-~]+$/, 'must be a token, without blanks').optional(),
   THREADSMITH_MODE: oneOf('plan', 'act', 'ask').optional(),

@@ -28,6 +28,11 @@ async function keyFromFile(home: string): Promise<string> {
   return (await readFile(file, 'utf8')).trim()
 }
 
+/** Without one, `openVault` makes a key. */
+export function hasKey(config: Pick<Config, 'THREADSMITH_HOME' | 'THREADSMITH_CREDENTIALS_KEY'>): boolean {
+  return config.THREADSMITH_CREDENTIALS_KEY !== undefined || existsSync(join(config.THREADSMITH_HOME, KEY_FILE))
+}
+
 export async function openVault(
   config: Pick<Config, 'THREADSMITH_HOME' | 'THREADSMITH_CREDENTIALS_KEY'>,
 ): Promise<Vault> {

@@ -4,6 +4,8 @@ import postgres from 'postgres'
 import { packagePath } from '../config/package-root.ts'
 import { messageOf, Refusal } from '../protocol/errors.ts'
 import type { Database } from './database.ts'
+import { APPLICATION } from './queue.ts'
+import { isLostConnection, TransactionError } from './trouble.ts'
 
 const MIGRATION_LOCK = 4600
 const OPTIONS = { onnotice: () => {}, connect_timeout: 10 }
@@ -28,14 +30,22 @@ async function migrateAlone(url: string): Promise<void> {
 export async function openPostgres(url: string): Promise<Database> {
   await migrateAlone(url)
   const connection = {
+    application_name: APPLICATION,
     // A frozen worker must not hold a session's row for ever.
     idle_in_transaction_session_timeout: 15_000,
     // Until a new index's tables are analysed, its short statements look costly enough to be compiled, each time.
     jit: 'off',
   }
-  const client = postgres(url, { ...OPTIONS, connection })
+  // The driver's own pause between attempts grows to 20 s, which would outlast an outage.
+  const client = postgres(url, { ...OPTIONS, connection, backoff: (tries) => Math.min(tries / 10, 1) })
+  const db = drizzle(client)
+  const transaction = db.transaction.bind(db)
+  db.transaction = (work, options) =>
+    transaction(work, options).catch((cause: unknown) => {
+      throw isLostConnection(cause) ? new TransactionError(messageOf(cause), { cause }) : cause
+    })
   return {
-    db: drizzle(client),
+    db,
     embedded: false,
     queueConnection: { connectionString: url, max: 4 },
     listen: async (channel, onPayload, onResume) => void (await client.listen(channel, onPayload, onResume)),

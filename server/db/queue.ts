@@ -1,34 +1,45 @@
-import { setMaxListeners } from 'node:events'
 import { sql } from 'drizzle-orm'
-import { fromDrizzle, type Job, PgBoss } from 'pg-boss'
+import { fromDrizzle, PgBoss } from 'pg-boss'
 import type { Logger } from '../config/logger.ts'
 import type { Database, Db } from './database.ts'
+import { HEARTBEAT_SECONDS } from './hold.ts'
+import { databaseTrouble, isLostConnection } from './trouble.ts'
+import { CHANNEL, type Intake, type JobHandler, QUEUE, startWorker, type Worker } from './worker.ts'
 
-const QUEUE = 'session'
-const CHANNEL = 'threadsmith_jobs'
-const POLL_MS = 2_000
-const HEARTBEAT_SECONDS = 10
-const FETCH_JOBS = 50
+const SUPERVISE_MS = 2_000
+/** Once the database is back, live workers get this long to be heard before any job is taken from them. */
+const GRACE_MS = 5_000
+/** What our connections call themselves. */
+export const APPLICATION = 'threadsmith'
 
-export type JobHandler = (sessionId: string, signal: AbortSignal) => Promise<void>
+/**
+ * A process that freezes between two messages of one statement is not "idle in transaction", so Postgres's own time-out
+ * would leave it holding a session's row for ever.
+ */
+const END_FROZEN_TRANSACTIONS = sql`
+  select pg_terminate_backend(pid) from pg_stat_activity
+  where datname = current_database() and usename = current_user and application_name = ${APPLICATION}
+    and wait_event_type = 'Client' and backend_xid is not null
+    and xact_start < now() - interval '10 seconds' and state_change < now() - interval '8 seconds'`
 
 export interface Queue {
   /** Asks for the session's job to run once this transaction commits. Jobs of one session never overlap. */
   enqueue(tx: Db, sessionId: string): Promise<void>
-  /** Runs every job that comes, with no limit: runs queue for model slots, not here. */
-  work(handler: JobHandler): Promise<void>
-  /** Aborts the running jobs and hands them back. */
+  work(handler: JobHandler, intake: Intake): Promise<Worker>
   close(): Promise<void>
 }
 
 export async function createQueue(database: Database, logger: Logger): Promise<Queue> {
+  const { db, embedded } = database
   const boss = new PgBoss({
     ...database.queueConnection,
     schedule: false,
-    // These decide how soon a dead worker's job is noticed, which only matters when there can be another.
-    ...(database.embedded ? {} : { superviseIntervalSeconds: 2, monitorIntervalSeconds: 2 }),
+    // How soon a dead worker's job is noticed matters only when there can be another.
+    ...(embedded ? {} : { supervise: false, monitorIntervalSeconds: 1 }),
   })
-  const report = (err: unknown): void => logger.error({ err }, 'job queue error')
+  // An outage is logged once, by the process's own heartbeat.
+  const report = (err: unknown): void =>
+    logger[databaseTrouble(err) || isLostConnection(err) ? 'debug' : 'error']({ err }, 'job queue error')
   boss.on('error', report)
   await boss.start()
   await boss.createQueue(QUEUE, {
@@ -41,60 +52,35 @@ export async function createQueue(database: Database, logger: Logger): Promise<Q
     retryDelay: 1,
   })
 
-  const closing = new AbortController()
-  // Every job listens to it.
-  setMaxListeners(0, closing.signal)
-  const running = new Set<Promise<void>>()
-  const track = (work: Promise<void>): void => {
-    const tracked = work.catch(report).finally(() => running.delete(tracked))
-    running.add(tracked)
-  }
-  let poll: NodeJS.Timeout | undefined
-
-  async function runJob(job: Job<{ sessionId: string }>, handler: JobHandler): Promise<void> {
-    const heartbeat = setInterval(() => boss.touch(QUEUE, job).catch(report), (HEARTBEAT_SECONDS * 1_000) / 4)
+  let steadyFrom = Date.now() + GRACE_MS
+  let supervising: Promise<void> | undefined
+  /** Puts the jobs of dead workers back. On its own timer pg-boss would, after an outage, take everyone for dead. */
+  async function supervise(): Promise<void> {
+    const askedAt = Date.now()
     try {
-      await handler(job.data.sessionId, closing.signal)
-      await boss.complete(QUEUE, job)
-    } catch (err) {
-      if (!closing.signal.aborted) logger.error({ err, session: job.data.sessionId }, 'job failed and will be retried')
-      await boss.fail(QUEUE, job)
-    } finally {
-      clearInterval(heartbeat)
+      await db.execute(END_FROZEN_TRANSACTIONS)
+      if (Date.now() - askedAt > GRACE_MS) steadyFrom = Date.now() + GRACE_MS
+      if (Date.now() >= steadyFrom) await boss.supervise(QUEUE)
+    } catch (error) {
+      steadyFrom = Date.now() + GRACE_MS + SUPERVISE_MS
+      report(error)
     }
   }
+  const tick = (): void => void (supervising ??= supervise().finally(() => (supervising = undefined)))
+  const timer = embedded ? undefined : setInterval(tick, SUPERVISE_MS)
 
-  /** The lock on the embedded database proves that whoever held these jobs is dead, so there is no need to wait. */
-  async function reclaimJobs(): Promise<void> {
-    const held = (await boss.findJobs(QUEUE)).filter((job) => job.state === 'active')
-    for (const job of held) await boss.fail(QUEUE, job.id)
+  async function enqueue(tx: Db, sessionId: string): Promise<void> {
+    const within = fromDrizzle(tx as Parameters<typeof fromDrizzle>[0], sql)
+    await boss.send(QUEUE, { sessionId }, { singletonKey: sessionId, db: within })
+    await tx.execute(sql`select pg_notify(${CHANNEL}, ${sessionId})`)
   }
 
   return {
-    async enqueue(tx, sessionId) {
-      const db = fromDrizzle(tx as Parameters<typeof fromDrizzle>[0], sql)
-      await boss.send(QUEUE, { sessionId }, { singletonKey: sessionId, db })
-      await tx.execute(sql`select pg_notify(${CHANNEL}, '')`)
-    },
-
-    // `boss.work` polls once for each unit of concurrency; one fetch loop serves any number of jobs.
-    async work(handler) {
-      const take = async (): Promise<void> => {
-        const jobs = await boss.fetch<{ sessionId: string }>(QUEUE, { batchSize: FETCH_JOBS })
-        for (const job of jobs) track(runJob(job, handler).then(wake))
-        if (jobs.length === FETCH_JOBS) wake()
-      }
-      const wake = (): void => void (closing.signal.aborted || track(take()))
-      if (database.embedded) await reclaimJobs()
-      await database.listen(CHANNEL, wake, wake)
-      poll = setInterval(wake, POLL_MS)
-      wake()
-    },
-
+    enqueue,
+    work: (handler, intake) => startWorker({ boss, database, logger, enqueue, report }, handler, intake),
     async close() {
-      clearInterval(poll)
-      closing.abort(new Error('The server is stopping.'))
-      while (running.size > 0) await Promise.all(running)
+      clearInterval(timer)
+      await supervising
       await boss.stop({ graceful: false })
     },
   }

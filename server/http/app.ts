@@ -5,8 +5,9 @@ import { bodyLimit } from 'hono/body-limit'
 import { compress } from 'hono/compress'
 import { secureHeaders } from 'hono/secure-headers'
 import { packagePath } from '../config/package-root.ts'
+import { answers, databaseAway, troubleOf } from '../db/trouble.ts'
 import { ERROR_STATUS, Refusal } from '../protocol/errors.ts'
-import { checkHostAndOrigin } from './guards.ts'
+import { checkHostAndOrigin, spareFullDisk } from './guards.ts'
 import { addLive } from './live.ts'
 import { addMetrics } from './metrics.ts'
 import type { HttpParts } from './parts.ts'
@@ -48,15 +49,22 @@ function refuse(message: string, code: Refusal['code']): never {
   throw new Refusal(code, message)
 }
 
-export function createApp(parts: HttpParts, extensions: { addRoutes(app: App): void }[]): App {
-  const { config, logger, redactor } = parts
+async function refusalFor({ config, db, logger }: HttpParts, error: Error, c: Context): Promise<Refusal> {
+  const known = troubleOf(error, config.THREADSMITH_HOME) ?? (error instanceof Refusal ? error : undefined)
+  if (known) return known
+  // The sign-in library hides what went wrong.
+  if (!(await answers(db))) return databaseAway()
+  logger.error({ err: error, method: c.req.method, path: c.req.path }, 'request failed')
+  return new Refusal('internal', 'The server failed. Its log says why.')
+}
+
+/** What every process has: errors, headers and probes. */
+function createBareApp(parts: HttpParts): App {
+  const { redactor } = parts
   const app: App = new OpenAPIHono<Env>()
 
-  app.onError((error, c: Context<Env>) => {
-    if (!(error instanceof Refusal))
-      logger.error({ err: error, method: c.req.method, path: c.req.path }, 'request failed')
-    const { code, message } =
-      error instanceof Refusal ? error : new Refusal('internal', 'The server failed. Its log says why.')
+  app.onError(async (error, c: Context<Env>) => {
+    const { code, message } = await refusalFor(parts, error, c)
     const body = redactor.value({
       error: { code, message },
       ...(c.req.path.startsWith('/api/plan') ? { detail: message } : {}),
@@ -69,8 +77,22 @@ export function createApp(parts: HttpParts, extensions: { addRoutes(app: App): v
     return next()
   })
   addHealthRoutes(app, parts)
+  return app
+}
+
+export function createWorkerApp(parts: HttpParts): App {
+  const app = createBareApp(parts)
+  addMetrics(app, parts)
+  app.all('*', () => refuse('This is a worker. The API and the dashboard are on "threadsmith serve".', 'not_found'))
+  return app
+}
+
+export function createApp(parts: HttpParts, extensions: { addRoutes(app: App): void }[]): App {
+  const { config } = parts
+  const app = createBareApp(parts)
   app.use(checkHostAndOrigin(config))
   addMetrics(app, parts)
+  if (!config.DATABASE_URL) app.use(spareFullDisk(config))
   app.use(
     '/api/auth/*',
     bodyLimit({

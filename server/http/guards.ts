@@ -3,6 +3,7 @@ import type { Context, MiddlewareHandler } from 'hono'
 import { requireSession } from '../auth/access.ts'
 import { CALLBACK_PATH } from '../auth/oidc.ts'
 import type { SignedIn } from '../auth/passwords.ts'
+import { fullDisk } from '../config/disk.ts'
 import type { Config } from '../config/settings.ts'
 import { Refusal } from '../protocol/errors.ts'
 import type { SessionEvent, Transient } from '../protocol/events.ts'
@@ -30,6 +31,16 @@ export function checkHostAndOrigin({ HOST, PUBLIC_URL }: Config): MiddlewareHand
         'forbidden',
         `Requests from ${origin} are refused. If that is this server's address, set PUBLIC_URL.`,
       )
+    return next()
+  }
+}
+
+/** Keeps the last of the disk for the embedded database. People can still sign in, read, stop and delete. */
+export function spareFullDisk({ THREADSMITH_HOME: home }: Config): MiddlewareHandler<Env> {
+  return (c, next) => {
+    const adds = ['POST', 'PUT', 'PATCH'].includes(c.req.method) && !/^\/api\/auth\/|\/(stop|search)$/.test(c.req.path)
+    const full = adds && fullDisk(home)
+    if (full) throw new Refusal('unavailable', `${full.detail} Nothing was saved. ${full.fix}`)
     return next()
   }
 }

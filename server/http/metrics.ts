@@ -8,10 +8,20 @@ import { addPoolMetrics } from './pool-metrics.ts'
 import { addRoute, type App } from './route.ts'
 
 /** Times and logs every request that follows, and serves the figures. */
-export function addMetrics(app: App, { db, logger, models }: HttpParts): void {
+export function addMetrics(app: App, { db, logger, models, fleet }: HttpParts): void {
   const registry = new Registry()
   collectDefaultMetrics({ register: registry })
   addPoolMetrics(registry, models)
+  const jobs = new Gauge({
+    name: 'threadsmith_jobs',
+    help: 'Sessions that this process works on',
+    registers: [registry],
+  })
+  const workers = new Gauge({
+    name: 'threadsmith_workers',
+    help: 'Live workers that are fit for runs',
+    registers: [registry],
+  })
   const requests = new Histogram({
     name: 'threadsmith_http_request_seconds',
     help: 'Time to answer a request',
@@ -39,6 +49,8 @@ export function addMetrics(app: App, { db, logger, models }: HttpParts): void {
       const rows = await db.select({ status: sessions.status, total: count() }).from(sessions).groupBy(sessions.status)
       for (const status of Status.options)
         byStatus.set({ status }, rows.find((row) => row.status === status)?.total ?? 0)
+      jobs.set(fleet.jobs())
+      workers.set(fleet.view().processes.filter(({ worker, state }) => worker && state === 'ready').length)
       return c.body(await registry.metrics(), 200, { 'Content-Type': registry.contentType })
     },
   )

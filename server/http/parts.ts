@@ -2,6 +2,7 @@ import type { Auth } from '../auth/auth.ts'
 import type { AuthParts } from '../auth/parts.ts'
 import type { Redactor } from '../config/secrets.ts'
 import type { Vault } from '../config/vault.ts'
+import type { Fleet } from '../machines/fleet.ts'
 import type { Models } from '../models/types.ts'
 import type { Usage } from '../models/usage.ts'
 import type { Origins } from '../projects/origins.ts'
@@ -32,6 +33,7 @@ export interface HttpParts extends AuthParts {
   /** With the plugins' tools, and those of a project's MCP servers. */
   toolboxFor(projectId?: string): Promise<Toolbox>
   models: Models
+  fleet: Fleet
   usage: Usage
   places: Places
   checks(): Promise<Check[]>

@@ -5,7 +5,7 @@ import type { Backend } from './backend.ts'
 import type { PoolParts } from './pool.ts'
 import type { ModelSettings } from './types.ts'
 
-const WORKER = `${hostname()}:${process.pid}`
+export const WORKER = `${hostname()}:${process.pid}`
 
 export function viewOf(
   backend: Backend,

@@ -149,6 +149,8 @@ export interface Models extends Pool {
 export interface ModelSettings {
   home: string
   download: boolean
+  /** For a process that is no worker: it has no backend, whatever else is set. */
+  none?: boolean
   ollamaHost?: string
   model?: string
   /** `none` turns embeddings off. */

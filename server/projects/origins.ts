@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import { and, eq, isNull } from 'drizzle-orm'
+import { and, eq, isNotNull, isNull } from 'drizzle-orm'
 import { type Deed, record } from '../auth/audit.ts'
 import type { Redactor } from '../config/secrets.ts'
 import type { Vault } from '../config/vault.ts'
@@ -10,8 +10,9 @@ import { Refusal } from '../protocol/errors.ts'
 import type { Credential, ForgeChoice, OriginView } from '../protocol/origins.ts'
 import type { User } from '../protocol/team.ts'
 import { type Address, checkFolder, guardAddress, parseAddress } from './address.ts'
+import { type SharedMirror, withFolderCopies } from './folder-copies.ts'
 import { checkForgeUrl, connectForge, detectForge, type ForgeDriver, type HostedForge } from './forge.ts'
-import { type Base, createMirror, type Mirror } from './mirror.ts'
+import { type Base, createMirror } from './mirror.ts'
 import { basicLogin, type Network, type Origin, sweepScratch, usesServersLogin } from './remote.ts'
 import { removeFolder } from './remove-folder.ts'
 import { cloneChecks, pullRequestCheck, pushCheck } from './rights.ts'
@@ -30,7 +31,9 @@ export interface NewOrigin {
 export interface Origins {
   /** Clones and checks the repository of a project that does not exist yet. `save` makes it the project's. */
   admit(id: string, input: NewOrigin, user: User): Promise<{ repo: string; base: Base; save(tx: Db): Promise<void> }>
-  mirror(id: string): Mirror
+  mirror(id: string): SharedMirror
+  /** Has the redactor hide the credentials that are saved now: of one project, or of all. */
+  learnCredentials(id?: string): Promise<void>
   /** Null unless the project has a forge and a token for it. */
   forge(id: string, signal?: AbortSignal): Promise<HostedForge | null>
   view(id: string): Promise<OriginView>
@@ -68,7 +71,7 @@ function checkFit({ address, credential, forgeChoice }: Entry): void {
 
 export async function createOrigins(parts: OriginParts): Promise<Origins> {
   const { db, config, vault, redactor, forges } = parts
-  const mirrors = new Map<string, Mirror>()
+  const mirrors = new Map<string, SharedMirror>()
 
   function hide(credential: Credential, projectId: string): Credential {
     const keyLines = credential.sshKey?.split(/\r?\n/).filter((line) => /^[A-Za-z0-9+/=]{40,}$/.test(line)) ?? []
@@ -106,14 +109,17 @@ export async function createOrigins(parts: OriginParts): Promise<Origins> {
     return { ...found.row, address: parseAddress(found.repo).address, credential: credential ?? {} }
   }
 
-  function mirror(id: string): Mirror {
+  function mirror(id: string): SharedMirror {
     const unknownHost = and(eq(origins.projectId, id), isNull(origins.hostKey))
     const origin = async (): Promise<Origin> => ({
       ...(await load(id)),
       keepHostKey: async (hostKey) => void (await db.update(origins).set({ hostKey }).where(unknownHost)),
     })
-    if (!mirrors.has(id))
-      mirrors.set(id, createMirror(join(config.THREADSMITH_HOME, 'projects', `${id}.git`), parts, origin))
+    if (!mirrors.has(id)) {
+      const home = config.THREADSMITH_HOME
+      const own = createMirror(join(home, 'projects', `${id}.git`), parts, origin)
+      mirrors.set(id, config.DATABASE_URL ? withFolderCopies(own, db, id, home) : { ...own, share: async () => {} })
+    }
     return mirrors.get(id)!
   }
 
@@ -144,11 +150,17 @@ export async function createOrigins(parts: OriginParts): Promise<Origins> {
     return base
   }
 
+  async function learnCredentials(id?: string): Promise<void> {
+    const saved = and(isNotNull(origins.credential), id ? eq(origins.projectId, id) : undefined)
+    for (const row of await db.select().from(origins).where(saved)) unseal(row)
+  }
+
   await sweepScratch(parts)
-  for (const row of await db.select().from(origins)) unseal(row)
+  await learnCredentials()
 
   return {
     mirror,
+    learnCredentials,
     forge: async (id, signal) => forgeOf(await load(id), signal),
     view: async (id) => viewOf(await load(id, true)),
 

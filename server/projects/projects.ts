@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { asc, eq } from 'drizzle-orm'
+import { and, asc, eq, like, or } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import { type Caller, requireRole, requireProject, requireSettings } from '../auth/access.ts'
 import { record } from '../auth/audit.ts'
 import { addMember } from '../auth/members.ts'
 import { hideUrlPasswords } from '../config/secrets.ts'
+import type { Config } from '../config/settings.ts'
 import type { Db } from '../db/database.ts'
 import { earlierAnswer, once } from '../db/once.ts'
 import { projects } from '../db/schema.ts'
@@ -20,6 +21,7 @@ import {
 } from '../protocol/projects.ts'
 import type { User } from '../protocol/team.ts'
 import { type Detected, detectCommands } from './detect.ts'
+import { isFolderHere } from './folder-copies.ts'
 import { gitWith } from './git.ts'
 import type { Base } from './mirror.ts'
 import type { Origins } from './origins.ts'
@@ -38,10 +40,14 @@ export interface Projects {
   describe(id: string): Promise<ProjectDetail>
   list(): Promise<Project[]>
   fetch(id: string, branch?: string): Promise<Base>
+  /** Reads the projects that are folders on this machine, so that other machines get their new commits. */
+  readFolders(): Promise<void>
   /** The listener is told of a new project, and awaited after each fetch of a project's default branch. */
   onFetched(listener: (id: string, base: Base) => Promise<void>): void
   repository(sessionId: string, session: { projectId: string; base: Base }): Promise<Repository>
 }
+
+const SAMPLE_NAME = 'Sample: shopping cart'
 
 type Row = typeof projects.$inferSelect
 
@@ -57,7 +63,8 @@ function viewOf({ settings, repo, createdAt, ...row }: Row): Project {
   return { ...row, repo: hideUrlPasswords(repo), createdAt: createdAt.toISOString(), ...DEFAULT_SETTINGS, ...settings }
 }
 
-export function createProjects(db: Db, home: string, origins: Origins): Projects {
+export function createProjects(db: Db, config: Config, origins: Origins): Projects {
+  const [home, isShared] = [config.THREADSMITH_HOME, config.DATABASE_URL !== undefined]
   const repositories = new LRUCache<string, Repository>({ max: 500 })
   /** The last base fetched for each project, which is recent enough to show what is detected. */
   const bases = new Map<string, Base>()
@@ -112,7 +119,9 @@ export function createProjects(db: Db, home: string, origins: Origins): Projects
         return project
       }),
     )
-    if (created.id === id) await announce(id, origin.base)
+    if (created.id !== id) return created
+    await origins.mirror(id).share(origin.base, true)
+    await announce(id, origin.base)
     return created
   }
 
@@ -125,8 +134,20 @@ export function createProjects(db: Db, home: string, origins: Origins): Projects
 
     async createSample(user) {
       const repo = await createSampleRepository(home)
-      const [row] = await db.select().from(projects).where(eq(projects.repo, repo))
-      return row ? viewOf(row) : create({ name: 'Sample: shopping cart', repo }, { user })
+      // Another machine has it in its own home folder.
+      const anothers = and(eq(projects.name, SAMPLE_NAME), like(projects.repo, '/%/sample'))
+      const rows = await db
+        .select()
+        .from(projects)
+        .where(or(eq(projects.repo, repo), anothers))
+      const row = rows.find((one) => one.repo === repo) ?? (isShared ? rows[0] : undefined)
+      return row ? viewOf(row) : create({ name: SAMPLE_NAME, repo }, { user })
+    },
+
+    async readFolders() {
+      const here = (await db.select().from(projects)).filter(({ repo }) => isFolderHere(repo))
+      // One that cannot be read says so to whoever starts a session on it.
+      for (const row of here) await fetch(row).catch(() => {})
     },
 
     update: (id, wanted, user) =>

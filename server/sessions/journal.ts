@@ -9,6 +9,7 @@ import type { Log, Transaction } from './log.ts'
 
 /** A job's hold on a session's log: all of it in memory, kept current, and writable while the epoch is the job's. */
 export interface Journal {
+  readonly epoch: number
   readonly state: SessionState
   /** `events[n]` has the number `n + 1`. */
   readonly events: readonly SessionEvent[]
@@ -72,6 +73,7 @@ export async function openJournal(
     get state() {
       return state
     },
+    epoch,
     events,
     transact,
     close,

@@ -3,8 +3,8 @@ import { boundText } from '../../sandbox/output.ts'
 import { maySession } from '../auth/access.ts'
 import { condenseLog } from '../context/condense.ts'
 import type { Db } from '../db/database.ts'
+import { explain, patiently } from '../db/trouble.ts'
 import type { ToolSpec } from '../models/types.ts'
-import { messageOf } from '../protocol/errors.ts'
 import type { Draft } from '../protocol/events.ts'
 import { MAIN, type OpenCall } from '../protocol/state.ts'
 import { decisionOn } from '../sessions/approvals.ts'
@@ -128,13 +128,20 @@ async function finish(
     durationMs,
   }: { bench?: Workbench; notes?: string[]; maxBytes: number; isLog?: boolean; durationMs?: number },
 ): Promise<void> {
-  const { events = [], note = '' } = bench ? await checkpointFolder(session, bench, labelOf(call), result) : {}
+  const { hold } = session
+  await hold.confirm()
+  const { events = [], note = '' } = bench
+    ? await patiently(hold.signal, () => checkpointFolder(session, bench, labelOf(call), result))
+    : {}
   const bound = (text: string): string => boundText(session.journal.redact(text), maxBytes)
   const whole = session.journal.redact(result.output)
   const short = boundText(isLog ? condenseLog(whole, maxBytes) : whole, maxBytes)
   const output = [short, ...notes, note].filter(Boolean).join('\n')
   const kept = result.log ? session.journal.redact(result.log) : short === whole ? undefined : whole
-  if (kept) await saveOutput(session.db, session.id, call.seq, boundText(kept, MAX_LOG_BYTES, Infinity))
+  if (kept)
+    await patiently(hold.signal, () =>
+      saveOutput(session.db, session.id, call.seq, boundText(kept, MAX_LOG_BYTES, Infinity)),
+    )
   const metadata = { ...result.metadata, ...(kept && { outputId: call.seq }) }
   const others = [...events, ...(result.events ?? [])].map((event) => ({
     ...event,
@@ -152,7 +159,11 @@ function openBench(session: OpenSession & ToolParts, { workspace }: OpenCall): P
 }
 
 /** The one path of every tool call, whoever makes it. The caller holds the call's workspace. */
-export async function runCall(session: OpenSession & ToolParts, call: OpenCall, grant: Grant): Promise<void> {
+export function runCall(session: OpenSession & ToolParts, call: OpenCall, grant: Grant): Promise<void> {
+  return session.hold.during(() => takePath(session, call, grant))
+}
+
+async function takePath(session: OpenSession & ToolParts, call: OpenCall, grant: Grant): Promise<void> {
   const { journal } = session
   const { readOnly, maxOutputBytes, signal, specs } = grant
   const refuse = (result: ToolResult): Promise<void> => finish(session, call, result, { maxBytes: maxOutputBytes })
@@ -176,6 +187,7 @@ export async function runCall(session: OpenSession & ToolParts, call: OpenCall, 
   await mirrorTodo(session, bench)
   signal.throwIfAborted()
   await journal.append({ type: 'tool.started', actor: call.actor, lane: call.lane, data: { callId: call.callId } })
+  await session.hold.confirm()
 
   const startedAt = Date.now()
   const tree = journal.state.trees[bench.name]!
@@ -183,7 +195,7 @@ export async function runCall(session: OpenSession & ToolParts, call: OpenCall, 
   const exec = execFor(session, bench, grant, stream)
   const result = await tool
     .run(parsed.data, { session, bench, workspace, tree, actor: call.actor, exec, stream, ...grant })
-    .catch((error: unknown): ToolResult => ({ output: '', error: messageOf(error) }))
+    .catch((error: unknown): ToolResult => ({ output: '', error: explain(error, session.config.THREADSMITH_HOME) }))
   if (signal.aborted && result.error) result.metadata = { ...result.metadata, interrupted: true }
   const changed = tool.effect !== 'read' && !readOnly
   const durationMs = Date.now() - startedAt

@@ -1,5 +1,5 @@
+import { explain } from '../db/trouble.ts'
 import { MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_NEW_FILES } from '../projects/workspace.ts'
-import { messageOf } from '../protocol/errors.ts'
 import type { Draft } from '../protocol/events.ts'
 import type { OpenSession } from './session.ts'
 import type { ToolResult } from './tool.ts'
@@ -32,7 +32,9 @@ export async function checkpointFolder(
   label: string,
   { metadata }: ToolResult,
 ): Promise<{ events: Draft[]; note: string }> {
-  const snapshot = await bench.workspace.snapshot().catch(messageOf)
+  const snapshot = await bench.workspace
+    .snapshot()
+    .catch((error: unknown) => explain(error, session.config.THREADSMITH_HOME))
   if (typeof snapshot === 'string') {
     await session.benches.discard(session, bench.name)
     return { events: [], note: `[The workspace could not be read (${snapshot}), so this call's changes were undone.]` }

@@ -1,5 +1,6 @@
 import type { Config } from '../config/settings.ts'
 import type { Db } from '../db/database.ts'
+import type { Hold } from '../db/hold.ts'
 import type { Project } from '../projects/projects.ts'
 import type { Repository } from '../projects/repository.ts'
 import type { Retrieval } from '../retrieval/index.ts'
@@ -14,6 +15,7 @@ export interface OpenSession {
   project: Project
   repository: Repository
   journal: Journal
+  hold: Hold
   /** Runs work while nothing else uses the workspace. */
   exclusively<T>(workspace: string, work: () => Promise<T>): Promise<T>
 }

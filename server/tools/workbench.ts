@@ -74,7 +74,7 @@ function createWorkbench(sandboxes: Sandboxes, layers: Layers, name: string, wor
     async exec(session, { readOnly, ...request }) {
       const spec = await prepare(session, readOnly, request.signal)
       open.sandbox ??= await sandboxes.open(spec)
-      return open.sandbox.exec(request)
+      return open.sandbox.exec({ ...request, beforeStart: session.hold.confirm })
     },
     async interpreter(session, { readOnly, signal }) {
       const spec = await prepare(session, readOnly, signal)

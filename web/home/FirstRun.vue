@@ -15,7 +15,8 @@ import FirstRunStep from './FirstRunStep.vue'
 defineEmits<{ hide: [] }>()
 const { data: slack, error: slackError } = useLoaded(() => api<SlackView>('GET /api/slack'))
 const { data: people, error: peopleError } = useLoaded(() => api<{ users: Account[] }>('GET /api/users'))
-const named = (wanted: string): Check[] => status.value!.checks.filter(({ name }) => name === wanted)
+const named = (wanted: string): Check[] =>
+  status.value!.checks.filter(({ name }) => name === wanted || name.startsWith(`${wanted} on `))
 const modelChecks = computed(() =>
   // What follows from another fault repeats that one's advice.
   status

@@ -11,7 +11,7 @@ export function isAboutModels({ name }: Check): boolean {
 
 /** The worst of some checks. Search works without embeddings, so they hold no step up. */
 export function stateOf(checks: Check[]): StepState {
-  const needed = checks.filter(({ name }) => name !== 'Embeddings')
+  const needed = checks.filter(({ name }) => !/^Embeddings( on |$)/.test(name))
   return WORST_FIRST.find((state) => needed.some((check) => check.state === state)) ?? 'open'
 }
 

@@ -13,7 +13,7 @@ const HEALTH: Record<BackendView['health'], Look> = {
   down: { label: 'Down', icon: 'failed', tone: 'bad' },
 }
 
-const { backend, rates } = defineProps<{ backend: BackendView; rates: number[] }>()
+const { backend, rates } = defineProps<{ backend: BackendView; rates: number[]; namesWorker: boolean }>()
 const health = computed(() => HEALTH[backend.health])
 const pips = computed(() => Math.min(backend.slots, MAX_PIPS))
 const place = computed(() => {
@@ -36,7 +36,7 @@ const curve = computed(() => {
         <span class="grow muted small">{{ backend.provider === backend.name ? '' : backend.provider }}</span>
         <span class="badge" :class="health.tone"><AppIcon :name="health.icon" />{{ health.label }}</span>
       </div>
-      <p class="muted small" :title="`Scheduled by ${backend.worker}`">{{ place }}</p>
+      <p class="muted small">{{ namesWorker ? `${backend.worker} · ${place}` : place }}</p>
     </div>
     <p v-if="backend.problem" class="callout bad">{{ backend.problem }}</p>
     <p class="row wrap small">

@@ -1,7 +1,8 @@
 <script setup lang="ts">
 import { computed, reactive, watch } from 'vue'
 import { count } from '../../server/protocol/format.ts'
-import type { BackendView, PoolView } from '../../server/protocol/pool.ts'
+import type { BackendView } from '../../server/protocol/pool.ts'
+import type { FleetView } from '../../server/protocol/processes.ts'
 import { api } from '../api/http.ts'
 import { now } from '../api/overview.ts'
 import { usePolled } from '../api/use-request.ts'
@@ -11,10 +12,11 @@ import EmptyState from '../ui/EmptyState.vue'
 import LoadState from '../ui/LoadState.vue'
 import StatTiles from '../ui/StatTiles.vue'
 import BackendCard from './BackendCard.vue'
+import ProcessList from './ProcessList.vue'
 
 const MAX_READINGS = 60
 
-const { data: pool, error, reload } = usePolled(() => api<PoolView>('GET /api/pool'), now)
+const { data: pool, error, reload } = usePolled(() => api<FleetView>('GET /api/pool'), now)
 const keyOf = ({ worker, name }: BackendView): string => `${worker} ${name}`
 /** Tokens a second at each reading since the page opened. */
 const rates = reactive(new Map<string, number[]>())
@@ -57,9 +59,11 @@ useTitle(() => 'Pool')
         v-for="backend in pool.backends"
         :key="keyOf(backend)"
         :backend
+        :names-worker="pool.processes.length > 1"
         :rates="rates.get(keyOf(backend)) ?? []"
       />
     </div>
+    <ProcessList v-if="pool.processes.length > 1" :processes="pool.processes" />
     <p v-if="pool.embedding" class="muted small">
       Embeddings come from <code>{{ pool.embedding.model }}</code>, with
       {{ count(pool.embedding.waitingTexts, 'text') }} waiting.

@@ -6,6 +6,7 @@ import { dirname, join, relative } from 'node:path'
 import { Refusal } from '../../../server/protocol/errors.ts'
 import { type Blob, isPlainPath, MAX_UPLOAD_BYTES } from '../../../server/protocol/folders.ts'
 import { git, type GitOptions, records } from './git.ts'
+import { removeOldStores } from './old-stores.ts'
 
 const MAX_FILES = 200_000
 const MAX_BYTES = 2 ** 30
@@ -107,6 +108,7 @@ export async function openFolder(path: string, home: string): Promise<Folder> {
 
   async function prepare(): Promise<void> {
     await check([])
+    await removeOldStores(store)
     const attributes = join(store, 'info', 'attributes')
     if (existsSync(attributes)) return
     await mkdir(dirname(attributes), { recursive: true, mode: 0o700 })

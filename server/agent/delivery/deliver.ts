@@ -1,4 +1,4 @@
-import { DrizzleQueryError } from 'drizzle-orm'
+import { isDatabaseError } from '../../db/trouble.ts'
 import type { Forge } from '../../projects/forge.ts'
 import { inert } from '../../projects/inert.ts'
 import { BranchAhead } from '../../projects/mirror.ts'
@@ -133,9 +133,10 @@ export async function serveDelivery(job: RunContext): Promise<void> {
   try {
     const forge = await origins.forge(project.id, signal)
     if (!journal.state.delivery?.started) await job.exclusively(MAIN, () => agree(job, forge))
-    if (journal.state.delivery?.started) await send(job, forge)
+    await job.hold.confirm()
+    if (journal.state.delivery?.started) await job.hold.during(() => send(job, forge))
   } catch (error) {
-    if (signal.aborted || [Waiting, Superseded, DrizzleQueryError].some((kind) => error instanceof kind)) throw error
+    if (signal.aborted || error instanceof Waiting || error instanceof Superseded || isDatabaseError(error)) throw error
     const branch = sessionBranch(job.id)
     const heads =
       error instanceof BranchAhead

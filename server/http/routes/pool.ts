@@ -1,19 +1,20 @@
-import { PoolView, UsageFilter } from '../../protocol/pool.ts'
+import { UsageFilter } from '../../protocol/pool.ts'
+import { FleetView } from '../../protocol/processes.ts'
 import { UsageReport } from '../../protocol/usage.ts'
 import { runUsage } from '../../sessions/run-usage.ts'
 import type { HttpParts } from '../parts.ts'
 import { addRoute, type App } from '../route.ts'
 
-export function addPoolRoutes(app: App, { db, models, usage, redactor }: HttpParts): void {
+export function addPoolRoutes(app: App, { db, fleet, usage }: HttpParts): void {
   addRoute(
     app,
     {
       route: 'GET /api/pool',
       access: 'viewer',
-      summary: 'Each backend, with its GPU, model and load',
-      answer: PoolView,
+      summary: "Every live process, and each worker's backends with their GPU, model and load",
+      answer: FleetView,
     },
-    () => redactor.value(models.status()),
+    () => fleet.view(),
   )
 
   addRoute(

@@ -1,9 +1,9 @@
-import { sql } from 'drizzle-orm'
 import { z } from 'zod'
 import { requireProject } from '../../auth/access.ts'
 import { getAccount } from '../../auth/accounts.ts'
 import { packageVersion } from '../../config/package-root.ts'
 import { CHALLENGE_HEADER, PROOF_HEADER } from '../../config/proof.ts'
+import { answers, databaseAway } from '../../db/trouble.ts'
 import { Check } from '../../protocol/checks.ts'
 import { Refusal } from '../../protocol/errors.ts'
 import { Account } from '../../protocol/team.ts'
@@ -15,18 +15,22 @@ export const Done = z.object({ ok: z.literal(true) })
 export const DONE = { ok: true } as const
 
 /** Open to anyone, under any host name, as probes are. */
-export function addHealthRoutes(app: App, { auth, db }: HttpParts): void {
+export function addHealthRoutes(app: App, { auth, db, fleet }: HttpParts): void {
   addRoute(app, { route: 'GET /healthz', access: 'anyone', summary: 'The process is alive', answer: Done }, ({ c }) => {
     const challenge = c.req.header(CHALLENGE_HEADER)
     if (challenge) c.header(PROOF_HEADER, auth.prove(challenge))
     return DONE
   })
-  addRoute(app, { route: 'GET /readyz', access: 'anyone', summary: 'The database answers', answer: Done }, async () => {
-    await db.execute(sql`select 1`).catch(() => {
-      throw new Refusal('unavailable', 'The database does not answer. Check it and DATABASE_URL.')
-    })
-    return DONE
-  })
+  addRoute(
+    app,
+    { route: 'GET /readyz', access: 'anyone', summary: 'The process can take work', answer: Done },
+    async () => {
+      const why = fleet.unready()
+      if (why) throw new Refusal('unavailable', why)
+      if (!(await answers(db))) throw databaseAway()
+      return DONE
+    },
+  )
 }
 
 export function addServerRoutes(app: App, { db, checks, toolboxFor }: HttpParts): void {

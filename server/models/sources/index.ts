@@ -34,6 +34,7 @@ export function createSources(
   surroundings: Surroundings,
   user: StoreOptions['user'],
 ): Source[] {
+  if (settings.none) return []
   const own = storeSettings(settings)
   const keeper = own && createKeeper(own, surroundings, user)
   const first =

@@ -55,9 +55,35 @@ export interface Cache {
   save(entry: Entry): Promise<Entry>
 }
 
-export function createCache(home: string, projectId: string): Cache {
+async function discard(path: string): Promise<void> {
+  const aside = `${path}.${randomUUID()}`
+  await rename(path, aside)
+  await removeFolder(aside)
+}
+
+async function prune(folder: string): Promise<void> {
+  const found = await Promise.all(
+    (await readdir(folder)).map(async (name) => ({
+      name,
+      idleMs: Date.now() - (await stat(join(folder, name))).mtimeMs,
+    })),
+  )
+  let kept = 0
+  for (const { name, idleMs } of found.sort((a, b) => a.idleMs - b.idleMs)) {
+    // A name with a dot is a build or a removal, under way or cut short.
+    const wanted = !name.includes('.') && ++kept <= KEPT_ENTRIES && idleMs < MAX_UNUSED_MS
+    if (!wanted && idleMs > IN_USE_MS) await discard(join(folder, name))
+  }
+}
+
+/** Another process may be pruning too; the next round tries again. */
+export async function pruneCaches(home: string): Promise<void> {
   const all = join(home, 'dependencies')
-  const root = join(all, projectId)
+  for (const project of await readdir(all).catch(() => [])) await prune(join(all, project)).catch(() => {})
+}
+
+export function createCache(home: string, projectId: string): Cache {
+  const root = join(home, 'dependencies', projectId)
 
   async function find(key: string): Promise<Entry | undefined> {
     const dir = join(root, key)
@@ -66,27 +92,6 @@ export function createCache(home: string, projectId: string): Cache {
       return { ...(JSON.parse(await readFile(join(dir, 'entry.json'), 'utf8')) as Entry), dir }
     } catch {
       return undefined
-    }
-  }
-
-  async function discard(path: string): Promise<void> {
-    const aside = `${path}.${randomUUID()}`
-    await rename(path, aside)
-    await removeFolder(aside)
-  }
-
-  async function prune(folder: string): Promise<void> {
-    const found = await Promise.all(
-      (await readdir(folder)).map(async (name) => ({
-        name,
-        idleMs: Date.now() - (await stat(join(folder, name))).mtimeMs,
-      })),
-    )
-    let kept = 0
-    for (const { name, idleMs } of found.sort((a, b) => a.idleMs - b.idleMs)) {
-      // A name with a dot is a build or a removal, under way or cut short.
-      const wanted = !name.includes('.') && ++kept <= KEPT_ENTRIES && idleMs < MAX_UNUSED_MS
-      if (!wanted && idleMs > IN_USE_MS) await discard(join(folder, name))
     }
   }
 
@@ -108,8 +113,7 @@ export function createCache(home: string, projectId: string): Cache {
         // Another process was first, or what is there is damaged.
         if (!(await find(entry.key))) await discard(target).then(() => rename(dir, target))
       })
-      // Another process may be pruning too; the next build tries again.
-      for (const project of await readdir(all)) await prune(join(all, project)).catch(() => {})
+      await pruneCaches(home)
       return (await find(entry.key))!
     },
   }
