@@ -10,6 +10,7 @@ import type { Config } from './config/settings.ts'
 import { openVault } from './config/vault.ts'
 import { openDatabase } from './db/open.ts'
 import { createQueue } from './db/queue.ts'
+import { isDatabaseAway } from './db/trouble.ts'
 import type { Worker } from './db/worker.ts'
 import type { Extension, Surface } from './extension.ts'
 import { createApp, createWorkerApp } from './http/app.ts'
@@ -85,7 +86,8 @@ export async function createServer(config: Config, options: ServerOptions = {}):
   try {
     await mkdir(config.THREADSMITH_HOME, { recursive: true, mode: 0o700 })
     const redactor = createRedactor(config, process.env)
-    const logger = createLogger(config.LOG_LEVEL, redactor)
+    // The process's heartbeat logs an outage once.
+    const logger = createLogger(config.LOG_LEVEL, redactor, isDatabaseAway)
     const database = own(await openDatabase(config))
     const { db } = database
     const feed = own(await createFeed(database, logger))

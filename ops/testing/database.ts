@@ -8,7 +8,7 @@ import { packagePath } from '../../server/config/package-root.ts'
 import { openDatabase } from '../../server/db/open.ts'
 
 /** Creating an embedded database takes seconds, so tests copy one that lasts as long as the build does. */
-async function embeddedTemplate(): Promise<string> {
+export async function embeddedTemplate(): Promise<string> {
   const template = packagePath('dist', '.test-database')
   if (existsSync(template)) return template
   const draft = await mkdtemp(`${template}-`)

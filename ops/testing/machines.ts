@@ -2,6 +2,9 @@
 import { chmod, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { INTEGRATIONS, WORKER_INTEGRATIONS } from '../../integrations/index.ts'
+import { loadConfig } from '../../server/config/load.ts'
+import { createServer, type Server } from '../../server/index.ts'
 import { installPostgres, type Postgres, startPostgres } from '../services/postgres.ts'
 import { CACHE, type Context } from '../services/programs.ts'
 import { TEST_TOKEN } from './client.ts'
@@ -16,8 +19,19 @@ export interface Site {
   stops: Context['stops']
   /** A Postgres that nobody else uses, and so may be restarted. It needs root on Linux. */
   startPostgres(): Promise<Postgres>
-  addMachine(databaseUrl: string, model?: ScriptedModelOptions): Promise<{ settings: Settings; model: ScriptedModel }>
+  addMachine(
+    databaseUrl: string | undefined,
+    model?: ScriptedModelOptions,
+  ): Promise<{ settings: Settings; model: ScriptedModel }>
   close(): Promise<void>
+}
+
+/** Starts a server or a worker in this process, which is quicker where no signal has to reach it. */
+export async function startHere(settings: Settings, command: 'serve' | 'worker' = 'serve'): Promise<Server> {
+  const options = command === 'worker' ? { ...WORKER_INTEGRATIONS, workerOnly: true } : INTEGRATIONS
+  const server = await createServer(loadConfig({}, settings, settings.THREADSMITH_HOME), options)
+  await server.prepare()
+  return server
 }
 
 export async function openSite(): Promise<Site> {

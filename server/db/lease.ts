@@ -6,6 +6,7 @@ import { leases } from './schema.ts'
 
 const LIFE_MS = 10_000
 const RENEW_MS = 2_000
+const RETRY_MS = 250
 
 /** Makes one process of many the one that does something, until it stops asking. */
 export interface Lease {
@@ -46,8 +47,9 @@ export async function whileHolding(
   signal: AbortSignal,
   work: () => Promise<void>,
 ): Promise<void> {
-  const lease = createLease(db, name, false)
-  while (!(await lease.hold())) await sleep(RENEW_MS, undefined, { signal })
+  let lease: Lease
+  // A new one each time, since one remembers a refusal for longer than most work takes.
+  while (!(await (lease = createLease(db, name, false)).hold())) await sleep(RETRY_MS, undefined, { signal })
   let renewing: Promise<unknown> | undefined
   const renewal = setInterval(() => (renewing = lease.hold().catch(() => {})), RENEW_MS / 2)
   try {

@@ -3,7 +3,7 @@ import { fromDrizzle, PgBoss } from 'pg-boss'
 import type { Logger } from '../config/logger.ts'
 import type { Database, Db } from './database.ts'
 import { HEARTBEAT_SECONDS } from './hold.ts'
-import { databaseTrouble, isLostConnection } from './trouble.ts'
+import { isLostConnection } from './trouble.ts'
 import { CHANNEL, type Intake, type JobHandler, QUEUE, startWorker, type Worker } from './worker.ts'
 
 const SUPERVISE_MS = 2_000
@@ -37,9 +37,7 @@ export async function createQueue(database: Database, logger: Logger): Promise<Q
     // How soon a dead worker's job is noticed matters only when there can be another.
     ...(embedded ? {} : { supervise: false, monitorIntervalSeconds: 1 }),
   })
-  // An outage is logged once, by the process's own heartbeat.
-  const report = (err: unknown): void =>
-    logger[databaseTrouble(err) || isLostConnection(err) ? 'debug' : 'error']({ err }, 'job queue error')
+  const report = (err: unknown): void => logger[isLostConnection(err) ? 'debug' : 'error']({ err }, 'job queue error')
   boss.on('error', report)
   await boss.start()
   await boss.createQueue(QUEUE, {

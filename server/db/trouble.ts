@@ -6,6 +6,7 @@ import { messageOf, Refusal } from '../protocol/errors.ts'
 import type { Db } from './database.ts'
 
 const RETRY_MS = { first: 100, most: 1_000 }
+const PROBE_MS = 5_000
 const DISK_FULL = '53100'
 /** Postgres's own: a lost connection, a shutdown or start, too many clients, an ended transaction, a standby. */
 const AWAY_STATE = /^(08...|57P0[1-35]|53300|25P0[34]|25006)$/
@@ -22,30 +23,39 @@ export function databaseAway(): Refusal {
 }
 
 export function answers(db: Db): Promise<boolean> {
-  return db.execute(sql`select 1`).then(
+  const asked = db.execute(sql`select 1`).then(
     () => true,
     () => false,
   )
+  return Promise.race([asked, sleep(PROBE_MS, false, { ref: false })])
 }
 
 export function isLostConnection(error: unknown): boolean {
-  return !(error instanceof Refusal) && AWAY_NETWORK.test(codeOf(error))
+  return AWAY_NETWORK.test(codeOf(error)) || messageOf(error).startsWith('Connection terminated')
 }
 
 function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | null)?.code ?? '')
 }
 
+function causeOf(error: unknown): unknown {
+  return error instanceof DrizzleQueryError || error instanceof TransactionError ? error.cause : error
+}
+
+/** An error of the network counts only where it is known to be the driver's. */
+export function isDatabaseAway(error: unknown): boolean {
+  const cause = causeOf(error)
+  return AWAY_STATE.test(codeOf(cause)) || (cause !== error && isLostConnection(cause))
+}
+
 /** The refusal that explains an error, if the database is away or has no room. */
 export function databaseTrouble(error: unknown): Refusal | undefined {
-  const isDrivers = error instanceof DrizzleQueryError || error instanceof TransactionError
-  const cause = isDrivers ? error.cause : error
-  if (codeOf(cause) === DISK_FULL)
+  if (codeOf(causeOf(error)) === DISK_FULL)
     return new Refusal(
       'unavailable',
       "The database's disk is full, so nothing was saved. Free some room there and try again. Runs then go on by themselves.",
     )
-  return AWAY_STATE.test(codeOf(cause)) || (isDrivers && isLostConnection(cause)) ? databaseAway() : undefined
+  return isDatabaseAway(error) ? databaseAway() : undefined
 }
 
 /** An error of the database never ends a run: the next job takes it up. */

@@ -6,6 +6,7 @@ import type { Job, PgBoss } from 'pg-boss'
 import type { Logger } from '../config/logger.ts'
 import type { Database, Db } from './database.ts'
 import { type Grip, gripJob, type Hold } from './hold.ts'
+import { patiently } from './trouble.ts'
 
 export const QUEUE = 'session'
 export const CHANNEL = 'threadsmith_jobs'
@@ -54,12 +55,12 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
   const grips = new Map<string, Grip>()
   const turns = new Map<string, Promise<void>>()
   const warm = new LRUCache<string, true>({ max: 10_000 })
-  let closed = false
+  const closing = new AbortController()
   let taking: Promise<void> | undefined
   let asked: { again: boolean; forWarm: boolean } = { again: false, forWarm: false }
   let held: NodeJS.Timeout | undefined
 
-  const share = (): number => (closed ? 0 : intake.share())
+  const share = (): number => (closing.signal.aborted ? 0 : intake.share())
   const hasOthers = (): boolean => intake.share() < 1
 
   function inTurn(sessionId: string, work: () => Promise<void>): Promise<void> {
@@ -75,6 +76,7 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
     const { sessionId } = job.data
     const { signal, confirm, during } = grip
     const othersMayTry = (): boolean => hasOthers() && job.retryCount < TRIES_FOR_OTHERS
+    const settle = (how: () => Promise<unknown>): Promise<unknown> => patiently(closing.signal, how)
     try {
       signal.throwIfAborted()
       await handler(sessionId, { signal, confirm, during, isUnfit: () => share() === 0, othersMayTry })
@@ -83,12 +85,12 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
       if (!signal.aborted && share() > 0) {
         logger.error({ err, session: sessionId }, 'job failed and will be retried')
         warm.delete(sessionId)
-        return void (await boss.fail(QUEUE, job))
+        return void (await settle(() => boss.fail(QUEUE, job)))
       }
       // A new job is there for others at once, where a retry would wait.
-      await parts.enqueue(db, sessionId)
+      await settle(() => parts.enqueue(db, sessionId))
     }
-    await boss.complete(QUEUE, job)
+    await settle(() => boss.complete(QUEUE, job))
   }
 
   function start(job: SessionJob, takenAt: number): void {
@@ -139,8 +141,8 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
   }
 
   function wake(): void {
-    asked.again = !closed
-    if (closed) return
+    asked.again = !closing.signal.aborted
+    if (!asked.again) return
     taking ??= take()
       .catch(report)
       .finally(() => {
@@ -180,7 +182,7 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
     count: () => grips.size,
     unlessHeld: async (sessionId, work) => (grips.has(sessionId) ? undefined : inTurn(sessionId, work)),
     close() {
-      closed = true
+      closing.abort()
       clearInterval(poll)
       clearTimeout(held)
       return handBack(0)

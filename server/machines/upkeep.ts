@@ -1,7 +1,6 @@
 import { fullDisk } from '../config/disk.ts'
 import type { Logger } from '../config/logger.ts'
 import { repeat } from '../db/repeat.ts'
-import { databaseTrouble } from '../db/trouble.ts'
 import type { Worker } from '../db/worker.ts'
 import type { Origins } from '../projects/origins.ts'
 import type { Projects } from '../projects/projects.ts'
@@ -32,7 +31,7 @@ interface UpkeepParts extends CleaningParts {
 export function startUpkeep(parts: UpkeepParts): { close(): Promise<void> } {
   const { config, logger, fleet, origins, projects, sessions, worker } = parts
   const home = config.THREADSMITH_HOME
-  const warn = (err: unknown): void => logger[databaseTrouble(err) ? 'debug' : 'warn']({ err }, 'upkeep failed')
+  const warn = (err: unknown): void => logger.warn({ err }, 'upkeep failed')
   const withOthers = (work: () => Promise<void>) => async (): Promise<void> =>
     fleet.peers().length > 0 ? work() : undefined
   let fullSince: number | undefined
@@ -45,7 +44,8 @@ export function startUpkeep(parts: UpkeepParts): { close(): Promise<void> } {
     }
     if (!fullSince) logger.error(`${full.detail} ${full.fix}`)
     fullSince ??= Date.now()
-    await worker?.handBack(config.THREADSMITH_DRAIN_SECONDS * 1_000)
+    // Not awaited: a job cannot be handed back until the embedded database has room.
+    void worker?.handBack(config.THREADSMITH_DRAIN_SECONDS * 1_000)
     if (Date.now() - fullSince > MAKE_ROOM_AFTER_MS) await makeRoom(parts, () => fullDisk(home) !== undefined)
   }
 

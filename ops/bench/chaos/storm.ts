@@ -91,7 +91,9 @@ async function blow(
     const client: Client = { acknowledged: [], seen: [], log: [], status: '', notes: [] }
     const prompt = `Task ${clients.push(client) - 1}`
     await sleep(delayMs)
-    const { id } = await insist<{ id: string }>(anyServer, 'POST /api/sessions', { projectId, mode: 'act', prompt })
+    // Private, so that no prompt quotes another task, and the model can tell whose it is.
+    const asked = { projectId, mode: 'act', prompt, private: true }
+    const { id } = await insist<{ id: string }>(anyServer, 'POST /api/sessions', asked)
     client.id = id
     client.acknowledged.push({ text: prompt })
     const stop = view(anyServer, id, client.seen)
