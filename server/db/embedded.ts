@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
+import { PGlite } from '@electric-sql/pglite'
 import { vector } from '@electric-sql/pglite-pgvector'
 import { drizzle } from 'drizzle-orm/pglite'
 import { migrate } from 'drizzle-orm/pglite/migrator'
@@ -15,7 +16,7 @@ export async function openEmbedded(home: string): Promise<Database> {
   // PGlite has no lock of its own, and two processes on one folder silently lose rows.
   const unlock = await lockFolder(folder)
   try {
-    const client = await openReopening(folder, { extensions: { vector } })
+    const client = await openReopening(folder, () => PGlite.create(folder, { extensions: { vector } }))
     const db = drizzle(client)
     await migrate(db, { migrationsFolder: packagePath('migrations') })
     return {

@@ -1,5 +1,5 @@
 // With no room for its write-ahead log, PGlite panics, and the next statement would spin for ever on our one thread.
-import { PGlite, type PGliteOptions } from '@electric-sql/pglite'
+import type { PGlite } from '@electric-sql/pglite'
 import { Mutex } from 'async-mutex'
 import { fullDisk } from '../config/disk.ts'
 
@@ -9,13 +9,16 @@ type Call = (...args: unknown[]) => Promise<unknown>
 const WIRE = ['execProtocol', 'execProtocolStream'] as const
 const STATEMENTS = ['query', 'exec', 'transaction']
 
-/** A PGlite that refuses statements after a panic, and is opened again, as after a crash, once the disk has room. */
-export async function openReopening(folder: string, options: PGliteOptions): Promise<PGlite> {
+/**
+ * A PGlite that refuses statements after a panic, and is opened again, as after a crash, once the disk has room.
+ * Whatever adapts a client belongs in `create`.
+ */
+export async function openReopening(folder: string, create: () => Promise<PGlite>): Promise<PGlite> {
   const listeners: Parameters<PGlite['listen']>[] = []
   const opening = new Mutex()
 
   async function open(): Promise<{ client: PGlite; panic?: Error }> {
-    const opened: { client: PGlite; panic?: Error } = { client: await PGlite.create(folder, options) }
+    const opened: { client: PGlite; panic?: Error } = { client: await create() }
     for (const name of WIRE) {
       const send = opened.client[name].bind(opened.client) as Call
       const guarded: Call = async (...args) => {
@@ -46,7 +49,7 @@ export async function openReopening(folder: string, options: PGliteOptions): Pro
       if (Object.hasOwn(own, name)) return own[name as keyof typeof own]
       const value = current.client[name]
       if (!STATEMENTS.includes(name))
-        return typeof value === 'function' && !Object.is(value, PGlite) ? value.bind(current.client) : value
+        return typeof value === 'function' && String(name) !== 'constructor' ? value.bind(current.client) : value
       return async (...args: unknown[]) => {
         if (current.panic) await opening.runExclusive(reopen)
         return (current.client[name] as Call)(...args)

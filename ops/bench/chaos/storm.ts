@@ -67,7 +67,7 @@ async function blow(
     if (request.messages.filter(({ role }) => role === 'tool').length >= COMMANDS_A_RUN) return 'Done.'
     const mark = `mark-${marks++}`
     return call('shell_command', {
-      command: `echo ${mark} $(date +%s%3N) >> ${ledger}; sleep 0.7; echo ${mark} >> notes`,
+      command: `echo ${mark} $(date +%s%3N) >> ${ledger}; sleep 1.5; echo ${mark} >> notes`,
     })
   }
 
@@ -118,9 +118,10 @@ async function blow(
     const victims = [fault.kill, fault.freeze].filter((index) => index !== undefined)
     const heldBy = (index: number): Client[] =>
       clients.slice(first).filter((one) => one.holder === index && !isOver(one))
-    // Halfway through the arrivals, so that it also strikes requests, and only once it has runs to strike.
-    await sleep((size * ARRIVAL_MS) / 2)
-    await until('runs to strike', () => (victims.length > 0 ? victims : [0]).every((index) => heldBy(index).length > 0))
+    // Once each victim has several runs, which is mostly while requests still arrive.
+    const allBegun = (): boolean => clients.slice(first).every(({ holder }) => holder !== undefined)
+    const isBusy = (index: number): boolean => heldBy(index).length >= (allBegun() ? 1 : size / 6)
+    await until('runs to strike', () => (victims.length > 0 ? victims : [0]).every(isBusy))
     const struck = victims.flatMap(heldBy)
     const struckAt = Date.now()
     machines[fault.freeze ?? -1]?.running.child.kill('SIGSTOP')
