@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import { whenAborted } from '../../sandbox/child.ts'
 import { patiently } from './trouble.ts'
 
@@ -37,6 +38,8 @@ export function gripJob(touch: () => Promise<boolean>, takenAt: number, report: 
   const stop = new AbortController()
   const ended = new AbortController()
   const { signal } = stop
+  // Every lane listens to it.
+  setMaxListeners(0, signal)
   // The wall clock, since it runs on while a machine is suspended.
   let heardAt = takenAt
   let beating: Promise<void> | undefined

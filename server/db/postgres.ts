@@ -5,7 +5,7 @@ import { packagePath } from '../config/package-root.ts'
 import { messageOf, Refusal } from '../protocol/errors.ts'
 import type { Database } from './database.ts'
 import { APPLICATION } from './queue.ts'
-import { isLostConnection, TransactionError } from './trouble.ts'
+import { isLostConnection, throwAsDrivers } from './trouble.ts'
 
 const MIGRATION_LOCK = 4600
 const OPTIONS = { onnotice: () => {}, connect_timeout: 10 }
@@ -41,9 +41,9 @@ export async function openPostgres(url: string): Promise<Database> {
   const db = drizzle(client)
   const transaction = db.transaction.bind(db)
   db.transaction = (work, options) =>
-    transaction(work, options).catch((cause: unknown) => {
-      throw isLostConnection(cause) ? new TransactionError(messageOf(cause), { cause }) : cause
-    })
+    transaction(work, options).catch((error: Error) =>
+      isLostConnection(error) ? throwAsDrivers(error) : Promise.reject(error),
+    )
   return {
     db,
     embedded: false,

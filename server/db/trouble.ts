@@ -11,9 +11,15 @@ const DISK_FULL = '53100'
 /** Postgres's own: a lost connection, a shutdown or start, too many clients, an ended transaction, a standby. */
 const AWAY_STATE = /^(08...|57P0[1-35]|53300|25P0[34]|25006)$/
 const AWAY_NETWORK = /^(CONNECTION_|CONNECT_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|ENOTFOUND|EAI_AGAIN)/
+/** pg-boss's driver gives these no code. */
+const PG_LOST = /^(Connection terminated|timeout exceeded when trying to connect)/
 
-/** Marks an error as the driver's where drizzle does not: at the start and the end of a transaction. */
-export class TransactionError extends Error {}
+/** Marks an error as the driver's where drizzle does not: at the start and the end of a transaction, and in pg-boss. */
+export class DriverError extends Error {}
+
+export function throwAsDrivers(cause: unknown): never {
+  throw cause instanceof DrizzleQueryError ? cause : new DriverError(messageOf(cause), { cause })
+}
 
 export function databaseAway(): Refusal {
   return new Refusal(
@@ -31,7 +37,7 @@ export function answers(db: Db): Promise<boolean> {
 }
 
 export function isLostConnection(error: unknown): boolean {
-  return AWAY_NETWORK.test(codeOf(error)) || messageOf(error).startsWith('Connection terminated')
+  return AWAY_NETWORK.test(codeOf(error)) || PG_LOST.test(messageOf(error))
 }
 
 function codeOf(error: unknown): string {
@@ -39,7 +45,7 @@ function codeOf(error: unknown): string {
 }
 
 function causeOf(error: unknown): unknown {
-  return error instanceof DrizzleQueryError || error instanceof TransactionError ? error.cause : error
+  return error instanceof DrizzleQueryError || error instanceof DriverError ? error.cause : error
 }
 
 /** An error of the network counts only where it is known to be the driver's. */
@@ -60,7 +66,7 @@ export function databaseTrouble(error: unknown): Refusal | undefined {
 
 /** An error of the database never ends a run: the next job takes it up. */
 export function isDatabaseError(error: unknown): boolean {
-  return error instanceof DrizzleQueryError || databaseTrouble(error) !== undefined
+  return causeOf(error) !== error || databaseTrouble(error) !== undefined
 }
 
 /** The refusal that explains an error, if it is the database's trouble or this machine's full disk. */

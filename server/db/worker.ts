@@ -1,12 +1,13 @@
 // Takes this process's share of the sessions' jobs, and runs them. Runs queue for model slots, not here.
 import { randomUUID } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
 import { sql } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import type { Job, PgBoss } from 'pg-boss'
 import type { Logger } from '../config/logger.ts'
 import type { Database, Db } from './database.ts'
 import { type Grip, gripJob, type Hold } from './hold.ts'
-import { patiently } from './trouble.ts'
+import { patiently, throwAsDrivers } from './trouble.ts'
 
 export const QUEUE = 'session'
 export const CHANNEL = 'threadsmith_jobs'
@@ -56,6 +57,8 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
   const turns = new Map<string, Promise<void>>()
   const warm = new LRUCache<string, true>({ max: 10_000 })
   const closing = new AbortController()
+  // Every job may wait on it.
+  setMaxListeners(0, closing.signal)
   let taking: Promise<void> | undefined
   let asked: { again: boolean; forWarm: boolean } = { again: false, forWarm: false }
   let held: NodeJS.Timeout | undefined
@@ -76,7 +79,8 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
     const { sessionId } = job.data
     const { signal, confirm, during } = grip
     const othersMayTry = (): boolean => hasOthers() && job.retryCount < TRIES_FOR_OTHERS
-    const settle = (how: () => Promise<unknown>): Promise<unknown> => patiently(closing.signal, how)
+    const settle = (how: () => Promise<unknown>): Promise<unknown> =>
+      patiently(closing.signal, () => how().catch(throwAsDrivers))
     try {
       signal.throwIfAborted()
       await handler(sessionId, { signal, confirm, during, isUnfit: () => share() === 0, othersMayTry })
@@ -95,7 +99,8 @@ export async function startWorker(parts: WorkerParts, handler: JobHandler, intak
 
   function start(job: SessionJob, takenAt: number): void {
     const { sessionId } = job.data
-    const touch = async (): Promise<boolean> => ((await boss.touch(QUEUE, job)) as { affected: number }).affected > 0
+    const touch = async (): Promise<boolean> =>
+      ((await boss.touch(QUEUE, job).catch(throwAsDrivers)) as { affected: number }).affected > 0
     const grip = gripJob(touch, takenAt, report)
     // After a freeze, a worker can be given the very job that it has yet to learn it lost.
     grips.get(sessionId)?.lose()

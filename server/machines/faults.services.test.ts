@@ -99,6 +99,8 @@ test('a command that ends while the database is down keeps its result, and the A
   await own.restart(
     'crash',
     proxy.whileShut(async () => {
+      // Until the job's last heartbeat no longer vouches for it.
+      await sleep(7_100)
       writeFileSync(go, '')
       await until('its end', () => !existsSync(go))
       const cookie = { authorization: '', cookie: 'a=b' }
