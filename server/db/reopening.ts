@@ -7,7 +7,7 @@ type Call = (...args: unknown[]) => Promise<unknown>
 
 /** All statements pass through these, its own ROLLBACK too. */
 const WIRE = ['execProtocol', 'execProtocolStream'] as const
-const STATEMENTS = ['query', 'exec', 'transaction']
+const STATEMENTS: PropertyKey[] = ['query', 'exec', 'transaction']
 
 /**
  * A PGlite that refuses statements after a panic, and is opened again, as after a crash, once the disk has room.

@@ -14,7 +14,7 @@ function sound() {
     seen: structuredClone(log),
     log,
     status: 'idle',
-    notes: ['mark-1\n'],
+    notes: 'mark-1\n',
   }
   return { stories: [story], listed: 1, executions: [{ mark: 'mark-1', at: 25 }], takeoversMs: [12_000] }
 }
@@ -29,7 +29,7 @@ test.each([
   ['lost', 'an acknowledged message', (story) => story.acknowledged.push({ text: 'More', seq: 6 })],
   ['lost', 'an event that was seen', (story) => story.seen.push({ ...story.log[4], seq: 6 })],
   ['lost', 'an event that a viewer missed', (story) => story.seen.splice(1, 1)],
-  ['lost', "a command's change", (story) => story.notes.push('')],
+  ['lost', "a command's change", (story) => (story.notes = '')],
   ['doubled', 'a message', (story) => again(story, 0)],
   ['doubled', 'a result', (story) => again(story, 3)],
   ['doubled', 'a frame', (story) => story.seen.push(story.seen[4])],

@@ -12,8 +12,8 @@ export interface Story {
   seen: SessionEvent[]
   log: SessionEvent[]
   status: string
-  /** The file to which each command adds its mark, as each server gives it. */
-  notes: (string | null)[]
+  /** The file to which each command adds its mark, as a server chosen by lot gives it. */
+  notes: string | null
 }
 
 export interface Evidence {
@@ -71,7 +71,7 @@ function judgeCommands({ log, notes }: Story, name: string, { executions }: Evid
     if (ran && finished && ran.at > Date.parse(finished.at)) verdict.ranUnheld.push(`${mark} began after it was closed`)
     if (finished?.type === 'tool.finished' && finished.data.success) {
       if (!ran) verdict.lost.push(`${name}: ${mark} is logged as done, and never ran`)
-      if (notes.some((text) => !text?.split('\n').includes(mark))) verdict.lost.push(`${name}: the files lack ${mark}`)
+      if (!notes?.split('\n').includes(mark)) verdict.lost.push(`${name}: the files lack ${mark}`)
     }
     return started ? [mark] : []
   })

@@ -16,6 +16,7 @@ import type { Evidence, Story } from './judge.ts'
 const COMMANDS = [['serve'], ['serve'], ['worker']]
 const COMMANDS_A_RUN = 2
 const ARRIVAL_MS = 200
+const COLLECTED_AT_ONCE = 10
 const STUCK_MS = 75_000
 
 /** The numbers name processes: 0 and 1 are servers with a worker, and 2 is a worker. */
@@ -88,7 +89,7 @@ async function blow(
   const { id: projectId } = await insist<{ id: string }>(anyServer, 'POST /api/projects', project)
 
   async function arrive(delayMs: number): Promise<void> {
-    const client: Client = { acknowledged: [], seen: [], log: [], status: '', notes: [] }
+    const client: Client = { acknowledged: [], seen: [], log: [], status: '', notes: null }
     const prompt = `Task ${clients.push(client) - 1}`
     await sleep(delayMs)
     // Private, so that no prompt quotes another task, and the model can tell whose it is.
@@ -160,18 +161,14 @@ async function blow(
   const viewOf = (client: Client): SessionView | undefined => sessions.find(({ id }) => id === client.id)
   const caughtUp = (client: Client): boolean => client.seen.length >= (viewOf(client)?.lastSeq ?? 0)
   await until('the viewers', () => clients.every(caughtUp), 20_000).catch(() => {})
-  for (const client of clients) {
+  async function collect(client: Client, url: string): Promise<void> {
     client.status = viewOf(client)?.status ?? 'gone'
-    if (client.status === 'gone') continue
-    client.log = await logOf(client.id!, anyServer())
-    client.notes = await Promise.all(
-      servers.map((url) =>
-        createClient(() => url)
-          .session(client.id!)
-          .file('notes'),
-      ),
-    )
+    if (client.status === 'gone') return
+    const session = createClient(() => url).session(client.id!)
+    ;[client.log, client.notes] = await Promise.all([session.events(), session.file('notes')])
   }
+  for (let at = 0; at < clients.length; at += COLLECTED_AT_ONCE)
+    await Promise.all(clients.slice(at, at + COLLECTED_AT_ONCE).map((client) => collect(client, anyServer())))
   const lines = readFileSync(ledger, 'utf8').split('\n').filter(Boolean)
   const executions = lines.map((line) => line.split(' ')).map(([mark, at]) => ({ mark: mark!, at: Number(at) }))
   return { stories: clients, listed: sessions.length, executions, takeoversMs }
