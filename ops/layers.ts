@@ -6,6 +6,7 @@ const LAYERS = [
   /^integrations\//,
   /^server\/[^/]+$/,
   ...[
+    'backup',
     'http',
     'agent',
     'tools',

@@ -1,8 +1,8 @@
 // Installs the dependencies and builds, each only when what it is made from has changed. It runs on a fresh clone,
-// so it uses nothing but Node.
+// so it uses nothing but Node. npm runs it too, before it packs and when it installs from git.
 import { spawnSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -36,7 +36,10 @@ function digestOf(paths) {
 }
 
 function npm(...args) {
-  const { status } = spawnSync('npm', args, { cwd: root, stdio: ['ignore', 2, 2] })
+  // As npm's `prepare` script, this inherits the flags of an install or a pack that is about another place.
+  const outer = /^npm_config_(global|prefix|location|dry_run|omit|install_links)$/i
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !outer.test(name)))
+  const { status } = spawnSync('npm', args, { cwd: root, env, stdio: ['ignore', 2, 2] })
   if (status !== 0) fail(`"npm ${args.join(' ')}" failed. Mend what it reports above, and try again.`)
 }
 
@@ -68,11 +71,13 @@ refresh('node_modules', ['package-lock.json'], () => {
     fail('The dependencies are not installed, and --no-download forbids it. Run "npm ci".')
   console.error('Installing dependencies into node_modules (about 450 MB)...')
   // No dependency needs its install script.
-  npm('ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error')
+  npm('ci', '--global=false', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error')
 })
 
 refresh('dist', [...SOURCES, 'package-lock.json'], () => {
   console.error('Building...')
   rmSync(join(root, 'dist'), { recursive: true, force: true })
-  npm('run', '--silent', 'build')
+  npm('run', '--global=false', '--silent', 'build')
+  // `npm link` does this only once.
+  chmodSync(join(root, 'dist/integrations/cli/main.js'), 0o755)
 })

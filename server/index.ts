@@ -75,7 +75,7 @@ export async function createServer(
     await mkdir(config.THREADSMITH_HOME, { recursive: true, mode: 0o700 })
     const redactor = createRedactor(config, process.env)
     const logger = createLogger(config.LOG_LEVEL, redactor)
-    const database = own(await openDatabase(config))
+    const database = own(await openDatabase(config, onProgress))
     const { db } = database
     const feed = own(await createFeed(database, logger))
     const places = own(createPlaces(feed))

@@ -63,6 +63,22 @@ program
   )
 
 program
+  .command('backup [path]')
+  .description(
+    'write all data, keys and settings to a new file, or into a folder (default: backups in the home folder)',
+  )
+  .action(async (path: string | undefined, _: Flags, command: Command) =>
+    (await import('./backup.ts')).backup(configOf(command), path),
+  )
+
+program
+  .command('restore <file>')
+  .description('fill an empty database, embedded or at DATABASE_URL, and the home folder from a backup')
+  .action(async (file: string, _: Flags, command: Command) =>
+    (await import('./backup.ts')).restore(configOf(command), file),
+  )
+
+program
   .command('slack')
   .description('set up the Slack app')
   .command('manifest')

@@ -44,3 +44,13 @@ export async function createTestHome(): Promise<{ settings: TestHome; remove(): 
     remove: () => onPostgres(admin, `drop database ${name} with (force)`).then(removeHome),
   }
 }
+
+/** A new home folder whose database has no schema yet. Postgres needs `TEST_DATABASE_URL`. */
+export async function createEmptyHome(kind: 'embedded' | 'postgres'): ReturnType<typeof createTestHome> {
+  if (kind === 'postgres') return createTestHome()
+  const home = await mkdtemp(join(tmpdir(), 'threadsmith-home-'))
+  return {
+    settings: { THREADSMITH_HOME: home, DATABASE_URL: undefined },
+    remove: () => rm(home, { recursive: true, force: true, maxRetries: 3 }),
+  }
+}

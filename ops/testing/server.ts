@@ -48,9 +48,15 @@ export interface TestServer extends Client {
 
 export interface TestServerOptions {
   settings?: Settings
+  /** A home folder and database that the test has prepared. They are removed with the server. */
+  home?: Awaited<ReturnType<typeof createTestHome>>
   model?: ScriptedModelOptions
+  /** Scripts the model before the server starts, for runs that go on at once. */
+  onModel?: (model: ScriptedModel) => unknown
   /** Runs the built `threadsmith serve` as a process of its own. */
   asProcess?: boolean
+  /** The `threadsmith` command of another install, to run as the process. */
+  program?: string
   /** Does not wait for the model and the sandbox to be ready. */
   unprepared?: boolean
   openModels?: ServerOptions['openModels']
@@ -66,8 +72,10 @@ async function startInProcess(settings: Settings, { openModels, unprepared }: Te
   return server
 }
 
-export async function startProcess(settings: Settings): Promise<Running & { child: ChildProcess }> {
-  const child = spawn(process.execPath, [packagePath('dist/integrations/cli/main.js'), 'serve'], {
+export const PROGRAM = packagePath('dist/integrations/cli/main.js')
+
+export async function startProcess(settings: Settings, program = PROGRAM): Promise<Running & { child: ChildProcess }> {
+  const child = spawn(process.execPath, [program, 'serve'], {
     cwd: settings.THREADSMITH_HOME,
     env: { PATH: process.env.PATH, HOME: process.env.HOME, ...settings },
     stdio: ['ignore', 'pipe', 'inherit'],
@@ -91,7 +99,8 @@ export async function startProcess(settings: Settings): Promise<Running & { chil
  * `npm run test:services` on Postgres and a real sandbox.
  */
 export async function startTestServer(options: TestServerOptions = {}): Promise<TestServer> {
-  const [home, model] = await Promise.all([createTestHome(), startScriptedModel(options.model)])
+  const [home, model] = await Promise.all([options.home ?? createTestHome(), startScriptedModel(options.model)])
+  options.onModel?.(model)
   const repositories = mkdtempSync(join(tmpdir(), 'threadsmith-repos-'))
   const settings = {
     ...home.settings,
@@ -105,7 +114,8 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
     SANDBOX_DRIVER: process.env.TEST_SANDBOX_DRIVER ?? 'none',
     ...options.settings,
   }
-  const start = (): Promise<Running> => (options.asProcess ? startProcess(settings) : startInProcess(settings, options))
+  const start = (): Promise<Running> =>
+    options.asProcess ? startProcess(settings, options.program) : startInProcess(settings, options)
   let running = await start()
   const client = createClient(() => running.url)
 

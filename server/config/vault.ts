@@ -4,7 +4,7 @@ import { link, readFile, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Config } from './settings.ts'
 
-const KEY_FILE = 'credentials.key'
+export const KEY_FILE = 'credentials.key'
 const NONCE_BYTES = 12
 const TAG_BYTES = 16
 

@@ -1,3 +1,4 @@
+import type { SQL } from 'drizzle-orm'
 import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core'
 import type { ConstructorOptions } from 'pg-boss'
 
@@ -12,4 +13,10 @@ export interface Database {
   /** `onResume` is called after a lost connection, when notifications may have been missed. */
   listen(channel: string, onPayload: (payload: string) => void, onResume: () => void): Promise<void>
   close(): Promise<void>
+}
+
+/** The rows of a raw query, which each driver returns in a shape of its own. */
+export async function rowsOf<Row>(db: Db, query: SQL): Promise<Row[]> {
+  const result = (await db.execute(query)) as Row[] | { rows: Row[] }
+  return 'rows' in result ? result.rows : [...result]
 }

@@ -4,22 +4,28 @@ import postgres from 'postgres'
 import { packagePath } from '../config/package-root.ts'
 import { messageOf, Refusal } from '../protocol/errors.ts'
 import type { Database } from './database.ts'
+import { MIGRATION_LOCK, pendingMigrations } from './migrations.ts'
 
-const MIGRATION_LOCK = 4600
 const OPTIONS = { onnotice: () => {}, connect_timeout: 10 }
+
+export function unusable(error: unknown): Refusal {
+  if (error instanceof Refusal) return error
+  const cause = messageOf((error as Error).cause ?? error)
+  return new Refusal(
+    'unavailable',
+    `Cannot use the database (${cause}). DATABASE_URL must name a Postgres with pgvector.`,
+  )
+}
 
 async function migrateAlone(url: string): Promise<void> {
   const client = postgres(url, { ...OPTIONS, max: 1 })
   try {
     // drizzle's migrator races with itself when processes start together.
     await client`select pg_advisory_lock(${MIGRATION_LOCK})`
+    await pendingMigrations(drizzle(client), 'Start that release, or restore a backup from before the upgrade.')
     await migrate(drizzle(client), { migrationsFolder: packagePath('migrations') })
   } catch (error) {
-    const cause = messageOf((error as Error).cause ?? error)
-    throw new Refusal(
-      'unavailable',
-      `Cannot use the database (${cause}). DATABASE_URL must name a Postgres with pgvector.`,
-    )
+    throw unusable(error)
   } finally {
     await client.end()
   }
@@ -27,6 +33,11 @@ async function migrateAlone(url: string): Promise<void> {
 
 export async function openPostgres(url: string): Promise<Database> {
   await migrateAlone(url)
+  return connectPostgres(url)
+}
+
+/** Takes the database as it is. */
+export function connectPostgres(url: string): Database {
   const connection = {
     // A frozen worker must not hold a session's row for ever.
     idle_in_transaction_session_timeout: 15_000,

@@ -52,6 +52,8 @@ const TABLE = [
   ['DELETE /api/invites/{id}', admin()],
   ['GET /api/audit', admin()],
   ['GET /api/audit/export', admin()],
+  // No folder waits for the copy.
+  ['POST /api/database/copy', admin(404), { folder: '.work-none' }],
 
   ['POST /api/projects', admin(201), () => ({ name: 'Local', repo: project.repo })],
   ['POST /api/projects/sample', admin(201)],

@@ -14,6 +14,7 @@ import type { App, Env } from './route.ts'
 import { addAccountRoutes } from './routes/account.ts'
 import { addAuditRoutes } from './routes/audit.ts'
 import { addContextRoutes } from './routes/context.ts'
+import { addDatabaseRoutes } from './routes/database.ts'
 import { addDeliveryRoutes } from './routes/delivery.ts'
 import { addFolderRoutes } from './routes/folders.ts'
 import { addOriginRoutes } from './routes/origins.ts'
@@ -90,6 +91,7 @@ export function createApp(parts: HttpParts, extensions: { addRoutes(app: App): v
   addAccountRoutes(app, parts)
   addTeamRoutes(app, parts)
   addAuditRoutes(app, parts)
+  addDatabaseRoutes(app, parts)
   addProjectRoutes(app, parts)
   addContextRoutes(app, parts)
   addSessionRoutes(app, parts)
