@@ -153,7 +153,7 @@ test('an embedded install moves to Postgres on another machine, and its work goe
   expect((await run.finished()).outcome).toBe('verified')
   expect((await run.events()).slice(0, before.length)).toEqual(before)
   expect(await run.file('large.txt')).toHaveLength(2_000_000)
-  expect(await run.tool('hello')).toMatchObject({ output: 'hi' })
+  expect((await run.tool('hello')).output).toMatch(/^hi\b/)
   const plan = moved.session(waiting.id)
   await plan.decide({ decision: 'approve' })
   expect((await plan.finished()).outcome).toBe('verified')

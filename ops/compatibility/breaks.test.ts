@@ -6,6 +6,7 @@ import { listReleases, readRecord } from './releases.ts'
 import { migrationsOf } from './surface.ts'
 
 const RELEASE = readRecord('0.1.0', 'surface')
+const TEXT_OF_RELEASE = JSON.stringify(RELEASE)
 const TEXT = { type: 'string' }
 
 const json = (part) => part.content['application/json'].schema
@@ -16,13 +17,19 @@ const log = (s) => s.openapi.paths['/api/sessions/{id}/events'].get
 const variants = (s) => json(log(s).responses[200]).properties.events.items.anyOf
 
 function breaksAfter(change) {
-  const today = structuredClone(RELEASE)
+  const today = JSON.parse(TEXT_OF_RELEASE)
   change(today)
   return breaksOf(RELEASE, today)
 }
 
 test.each([
-  ['nothing', () => {}],
+  [
+    'a description to every route',
+    (s) =>
+      Object.values(s.openapi.paths)
+        .flatMap(Object.values)
+        .forEach((one) => (one.description = 'New')),
+  ],
   ['a route', (s) => (s.openapi.paths['/api/new'] = { post: create(s) })],
   ['an optional input', (s) => (body(s).properties.title2 = TEXT)],
   ['an input that becomes optional', (s) => (body(s).required = [])],

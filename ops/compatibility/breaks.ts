@@ -16,9 +16,10 @@ function kept<T>(
   now: Record<string, T>,
   compare: (before: T, now: T, at: string) => string[],
 ): string[] {
-  return Object.entries(before).flatMap(([name, old]) =>
-    name in now ? compare(old, now[name]!, `${what} ${name}`) : [`${what} ${name}: removed`],
-  )
+  return Object.entries(before).flatMap(([name, old]) => {
+    if (!(name in now)) return [`${what} ${name}: removed`]
+    return JSON.stringify(old) === JSON.stringify(now[name]) ? [] : compare(old, now[name]!, `${what} ${name}`)
+  })
 }
 
 function schemas(direction: Direction): (before: Schema, now: Schema, at: string) => string[] {
@@ -78,6 +79,6 @@ export function breaksOf(release: Surface, today: Surface): string[] {
     ...kept('setting', release.settings, today.settings, schemas('input')),
     ...kept('command', release.commands, today.commands, names),
     ...kept('export', release.exports, today.exports, names),
-    ...kept('stored', release.stored, today.stored, (before, now, at) => (before === now ? [] : [`${at}: changed`])),
+    ...kept('stored', release.stored, today.stored, (_before, _now, at) => [`${at}: changed`]),
   ]
 }

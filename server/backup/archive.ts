@@ -1,11 +1,12 @@
 // A backup is a gzipped tar file, so any machine can list it, and gzip's checksum covers every byte.
 import { createReadStream, createWriteStream } from 'node:fs'
-import { mkdir, symlink } from 'node:fs/promises'
+import { mkdir, symlink, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { Readable } from 'node:stream'
+import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { createGunzip, createGzip } from 'node:zlib'
-import { extract, pack } from 'tar-stream'
+import { extract, type Header, pack } from 'tar-stream'
 import { messageOf, Refusal } from '../protocol/errors.ts'
 import { damaged, MANIFEST, type Manifest, parseManifest } from './manifest.ts'
 
@@ -17,8 +18,8 @@ export type Entry = { name: string } & (
   | { type: 'symlink'; linkname: string }
 )
 
-export function textEntry(name: string, text: string): Entry {
-  const content = Buffer.from(text)
+export function textEntry(name: string, words: string): Entry {
+  const content = Buffer.from(words)
   return { name, type: 'file', content, size: content.length, mode: 0o600 }
 }
 
@@ -40,8 +41,8 @@ export async function writeArchive(file: string, entries: AsyncIterable<Entry>, 
     tar.finalize()
   }
   const output = createWriteStream(file, { flags: 'wx', mode: 0o600, flush: true })
-  const filled = fill().catch((error: Error) => tar.destroy(error))
-  await pipeline(tar, createGzip({ level: 3 }), output, { signal }).finally(() => filled)
+  fill().catch((error: Error) => tar.destroy(error))
+  await pipeline(tar, createGzip({ level: 3 }), output, { signal })
 }
 
 function placeOf(name: string): string {
@@ -58,34 +59,35 @@ export async function unpackArchive(file: string, folder: string, signal?: Abort
   const links = new Map<string, string>()
   let manifest: Manifest | undefined
 
-  async function unpack(): Promise<void> {
-    for await (const entry of tar) {
-      const { name, type, size = 0, mode = 0, linkname } = entry.header
-      if (!manifest) {
-        if (name !== MANIFEST || size > MAX_MANIFEST_BYTES) throw damaged(`it does not begin with ${MANIFEST}`)
-        const chunks: Buffer[] = []
-        for await (const chunk of entry) chunks.push(chunk as Buffer)
-        manifest = parseManifest(Buffer.concat(chunks).toString())
-        continue
-      }
-      const path = join(folder, placeOf(name))
-      await mkdir(type === 'directory' ? path : dirname(path), { recursive: true, mode: 0o700 })
-      if (type === 'file') await pipeline(entry, createWriteStream(path, { flags: 'wx', mode: (mode & 0o100) | 0o600 }))
-      else entry.resume()
-      if (type === 'symlink' && linkname) links.set(path, linkname)
+  // The first failure is the cause, and ends all the rest.
+  const failed = new AbortController()
+  const fail = (error: unknown): void => failed.abort(error)
+
+  async function take({ name, type, size, mode, linkname }: Header, entry: Readable): Promise<void> {
+    if (!manifest) {
+      if (name !== MANIFEST || size > MAX_MANIFEST_BYTES) throw damaged(`it does not begin with ${MANIFEST}`)
+      manifest = parseManifest(await text(entry))
+      return
     }
+    const path = join(folder, placeOf(name))
+    await mkdir(type === 'directory' ? path : dirname(path), { recursive: true, mode: 0o700 })
+    if (type === 'symlink' && linkname) links.set(path, linkname)
+    if (type !== 'file') return void entry.resume()
+    await writeFile(path, entry, { flag: 'wx', mode: (mode & 0o100) | 0o600, signal: failed.signal })
   }
 
-  const unpacked = unpack()
-  const read = pipeline(createReadStream(file), createGunzip(), tar, { signal })
-  const failures = (await Promise.allSettled([unpacked, read])).flatMap((result) =>
-    result.status === 'rejected' ? [result.reason as NodeJS.ErrnoException] : [],
-  )
+  let taking: Promise<void> | undefined
+  tar.on('entry', (header, entry, next) => {
+    entry.on('error', fail)
+    taking = take(header, entry as unknown as Readable).then(() => next(), fail)
+  })
+  const signals = AbortSignal.any([failed.signal, ...(signal ? [signal] : [])])
+  await pipeline(createReadStream(file), createGunzip(), tar, { signal: signals }).then(() => taking, fail)
   signal?.throwIfAborted()
+  const error = failed.signal.reason as NodeJS.ErrnoException | undefined
   // A full disk is no fault of the file's.
-  const ours = failures.find((error) => error instanceof Refusal || (error.syscall && error.code !== 'EEXIST'))
-  if (ours) throw ours
-  if (failures.length > 0 || !manifest) throw damaged(messageOf(failures.at(-1) ?? 'it is empty'))
+  if (error instanceof Refusal || (error?.syscall && error.code !== 'EEXIST')) throw error
+  if (error || !manifest) throw damaged(messageOf(error ?? 'it is empty'))
   // Links come last, so that nothing is written through one.
   for (const [path, target] of links) await symlink(target, path)
   return manifest

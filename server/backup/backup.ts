@@ -1,7 +1,6 @@
-import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { rename, rm } from 'node:fs/promises'
-import { basename, dirname, join } from 'node:path'
+import { basename, dirname } from 'node:path'
 import { packageVersion } from '../config/package-root.ts'
 import type { Config } from '../config/settings.ts'
 import { KEY_FILE } from '../config/vault.ts'
@@ -17,7 +16,7 @@ import { describeDatabase, dumpTables } from './dump.ts'
 import { homeEntries } from './home-files.ts'
 import { countLocked, keyOf } from './key.ts'
 import { FORMAT, MANIFEST, type Manifest } from './manifest.ts'
-import { inWorkFolder } from './work-folder.ts'
+import { draftIn, inWorkFolder } from './work-folder.ts'
 
 export type Install = Pick<Config, 'THREADSMITH_HOME' | 'DATABASE_URL' | 'THREADSMITH_CREDENTIALS_KEY'>
 
@@ -86,7 +85,7 @@ export function writeBackup(install: Install, file: string, options: BackupOptio
     if (existsSync(file)) throw new Refusal('conflict', `${file} exists. Name a new file, or a folder.`)
     if (!existsSync(dirname(file)))
       throw new Refusal('not_found', `There is no folder ${dirname(file)}. Make it first.`)
-    const draft = join(dirname(file), `.${randomUUID()}.partial`)
+    const draft = await draftIn(dirname(file))
     const source = await openSource(install, work, options)
     try {
       const backup = await source.db.transaction((tx) => writeSnapshot(tx, install, draft, options.signal), {

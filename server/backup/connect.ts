@@ -1,15 +1,22 @@
-import { sql } from 'drizzle-orm'
+import { drizzle } from 'drizzle-orm/postgres-js'
+import postgres from 'postgres'
 import type { Database } from '../db/database.ts'
-import { connectPostgres, unusable } from '../db/postgres.ts'
+import { unusable } from '../db/postgres.ts'
 
-/** Connects without migrating. */
+/** Connects without migrating, and without the server's limits on how long a transaction may last. */
 export async function reachPostgres(url: string): Promise<Database> {
-  const database = connectPostgres(url)
-  try {
-    await database.db.execute(sql`select 1`)
-    return database
-  } catch (error) {
-    await database.close()
+  const connection = { application_name: 'threadsmith backup' }
+  const client = postgres(url, { onnotice: () => {}, connect_timeout: 10, max: 2, max_lifetime: null, connection })
+  const close = (): Promise<void> => client.end({ timeout: 5 })
+  await client`select 1`.catch(async (error: unknown) => {
+    await close()
     throw unusable(error)
+  })
+  return {
+    db: drizzle(client),
+    embedded: false,
+    queueConnection: { connectionString: url, max: 2 },
+    listen: async (channel, onPayload, onResume) => void (await client.listen(channel, onPayload, onResume)),
+    close,
   }
 }

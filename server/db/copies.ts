@@ -6,7 +6,7 @@ import { sql } from 'drizzle-orm'
 import { messageOf, Refusal } from '../protocol/errors.ts'
 import type { Db } from './database.ts'
 
-export const KEPT_UPGRADES = 3
+const KEPT_UPGRADES = 3
 const UPGRADE_COPY = /^db-before-\d+$/
 /** The name of a folder in `backups` that a backup or a restore works in. */
 export const WORK_FOLDER = /^\.work-[\w.-]{1,100}$/

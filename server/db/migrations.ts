@@ -4,8 +4,6 @@ import { packagePath, packageVersion } from '../config/package-root.ts'
 import { Refusal } from '../protocol/errors.ts'
 import { type Db, rowsOf } from './database.ts'
 
-/** The advisory lock of whoever changes the schema on Postgres. */
-export const MIGRATION_LOCK = 4600
 /** Where drizzle's migrator notes what it has applied. It knows a migration by its time. */
 const LEDGER = 'drizzle.__drizzle_migrations'
 

@@ -3,9 +3,10 @@ import { migrate } from 'drizzle-orm/postgres-js/migrator'
 import postgres from 'postgres'
 import { packagePath } from '../config/package-root.ts'
 import { messageOf, Refusal } from '../protocol/errors.ts'
+import { pendingMigrations } from './migrations.ts'
 import type { Database } from './database.ts'
-import { MIGRATION_LOCK, pendingMigrations } from './migrations.ts'
 
+export const MIGRATION_LOCK = 4600
 const OPTIONS = { onnotice: () => {}, connect_timeout: 10 }
 
 export function unusable(error: unknown): Refusal {
@@ -33,11 +34,6 @@ async function migrateAlone(url: string): Promise<void> {
 
 export async function openPostgres(url: string): Promise<Database> {
   await migrateAlone(url)
-  return connectPostgres(url)
-}
-
-/** Takes the database as it is. */
-export function connectPostgres(url: string): Database {
   const connection = {
     // A frozen worker must not hold a session's row for ever.
     idle_in_transaction_session_timeout: 15_000,
