@@ -8,7 +8,7 @@ import { expandHome } from '../../server/config/load.ts'
 import type { Config } from '../../server/config/settings.ts'
 import { backupsFolder, databaseFolder } from '../../server/db/copies.ts'
 import { messageOf, Refusal } from '../../server/protocol/errors.ts'
-import { showHidden } from '../../server/protocol/format.ts'
+import { showHidden, size } from '../../server/protocol/format.ts'
 import { createApi } from '../api/client.ts'
 import { runningServer } from './client/home-files.ts'
 
@@ -55,9 +55,8 @@ export async function backup(config: Config, path: string | undefined): Promise<
   const { manifest, locked } = await attempt('No backup was written', (signal) =>
     writeBackup(config, file, { askServer, signal }),
   )
-  const megabytes = (statSync(file).size / 2 ** 20).toFixed(1)
   console.log(`Backed up ${databaseOf(config)} (${contentOf(manifest)}).`)
-  console.log(`Wrote ${file} (${megabytes} MB). It holds keys and code, so keep it private.`)
+  console.log(`Wrote ${file} (${size(statSync(file).size)}). It holds keys and code, so keep it private.`)
   if (locked === 0) return
   console.error(
     `The backup lacks the key to the credentials of ${locked} project(s). Give this command the server's THREADSMITH_CREDENTIALS_KEY, or enter those credentials again.`,
