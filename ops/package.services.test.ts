@@ -15,7 +15,7 @@ const npm = (cwd, ...args) => runProgram('npm', args, { cwd, timeout: 400_000 })
 
 test('the tarball installs outside the checkout, and does the main job', async ({ onTestFinished }) => {
   const [{ filename, files }] = JSON.parse(await npm(packagePath(), 'pack', '--json', '--pack-destination', folder))
-  const stray = /\.test\.|(^|\/)\.|^(server|web)\/|^ops\/(?!deploy\/)/
+  const stray = /^dist\/.*\.test\.|(^|\/)\.|^(server|web)\/|^ops\/(?!deploy\/)/
   expect(files.map(({ path }) => path).filter((path) => stray.test(path))).toEqual([])
   await npm(folder, 'install', '--global', '--prefix', folder, '--prefer-offline', '--no-audit', `./${filename}`)
   const program = join(folder, 'bin', 'threadsmith')

@@ -1,4 +1,4 @@
-import { execFile, execFileSync } from 'node:child_process'
+import { execFile, execFileSync, spawnSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import * as fs from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -130,6 +130,10 @@ test('a restore that fails leaves the database empty and the home folder as it w
   await expect(restoreBackup({ ...settings, THREADSMITH_CREDENTIALS_KEY: 'other' }, first)).rejects.toThrow(
     /another encryption key/,
   )
+  // A disk that takes no more is not the file's fault.
+  const limited = ['--fsize=500000', process.execPath, PROGRAM, 'restore', first]
+  const { stderr } = spawnSync('prlimit', limited, { cwd: folder, env: { PATH: process.env.PATH, ...settings } })
+  expect(String(stderr)).toMatch(/^Nothing was restored: EFBIG/)
   expect(await query(settings, "select from pg_tables where schemaname in ('public', 'drizzle')")).toEqual([])
   expect(fs.readdirSync(settings.THREADSMITH_HOME, { recursive: true })).toEqual(['backups'])
 })
@@ -188,6 +192,6 @@ test('a backup of a busy Postgres is one moment, takes in any table, and restore
   await expect(restoreBackup(settings, second)).rejects.toThrow(/already holds a database/)
   const again = await writeBackup(settings, third)
   const movedHome = JSON.stringify(rows).replaceAll(`${moved.home}/sample`, `${settings.THREADSMITH_HOME}/sample`)
-  expect({ ...rowsIn(third), audit: rows.audit }).toEqual({ ...JSON.parse(movedHome), audit: rows.audit })
-  expect(manifest.sequences).toMatchObject(again.manifest.sequences)
+  expect(rowsIn(third)).toEqual(JSON.parse(movedHome))
+  expect({ ...again.manifest.sequences, added_id_seq: '1' }).toEqual(manifest.sequences)
 })

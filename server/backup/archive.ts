@@ -1,6 +1,6 @@
 // A backup is a gzipped tar file, so any machine can list it, and gzip's checksum covers every byte.
 import { createReadStream, createWriteStream } from 'node:fs'
-import { mkdir, symlink, writeFile } from 'node:fs/promises'
+import { mkdir, open, symlink } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { Readable } from 'node:stream'
 import { text } from 'node:stream/consumers'
@@ -73,7 +73,13 @@ export async function unpackArchive(file: string, folder: string, signal?: Abort
     await mkdir(type === 'directory' ? path : dirname(path), { recursive: true, mode: 0o700 })
     if (type === 'symlink' && linkname) links.set(path, linkname)
     if (type !== 'file') return void entry.resume()
-    await writeFile(path, entry, { flag: 'wx', mode: (mode & 0o100) | 0o600, signal: failed.signal })
+    const output = await open(path, 'wx', (mode & 0o100) | 0o600)
+    try {
+      // Leaving the loop would end the input with an error of its own, which would hide this one.
+      for await (const chunk of entry) await output.writeFile(chunk as Buffer).catch(fail)
+    } finally {
+      await output.close()
+    }
   }
 
   let taking: Promise<void> | undefined
