@@ -4,7 +4,7 @@ import * as fs from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import postgres from 'postgres'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { afterAll, expect, test } from 'vitest'
 import { gate, until } from '../../ops/testing/client.ts'
 import { createEmptyHome } from '../../ops/testing/database.ts'
 import { HOST_TOKEN, startGitHost } from '../../ops/testing/git-host.ts'
@@ -65,7 +65,8 @@ async function query({ DATABASE_URL }, text) {
 const first = join(folder, 'embedded.tar.gz')
 let host, project, sample, waiting, working, member, before, moved
 
-beforeAll(async () => {
+// The tests run in order: each takes the install on from the one before.
+test('an embedded install is backed up while it works, and a backup that lacks its key says so', async () => {
   host = await startGitHost()
   closers.push(host.close)
   const repository = host.add('team/sums', BROKEN_SUM)

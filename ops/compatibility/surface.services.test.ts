@@ -11,5 +11,6 @@ test('no route, event, tool, setting, command or export of any release is broken
   onTestFinished(server.close)
   const today = await surfaceOf(packagePath(), server)
   expect(listReleases()).not.toEqual([])
-  for (const release of listReleases()) expect(breaksOf(readRecord(release, 'surface'), today), release).toEqual([])
+  const since = (release) => breaksOf(readRecord(release, 'surface'), today).map((line) => `since ${release}, ${line}`)
+  expect(listReleases().flatMap(since)).toEqual([])
 })

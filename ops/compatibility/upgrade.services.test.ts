@@ -13,14 +13,16 @@ import { fileReply, scriptTeam } from '../testing/team.ts'
 import { FIXED_SUM, readRecord } from './releases.ts'
 import { restoreRelease } from './restore-release.ts'
 
-async function expectRefusalOnceNewer(settings) {
+const REFUSAL = /upgraded by a later release.*left untouched/
+
+async function openOnceNewer(settings) {
   const database = await openDatabase(settings)
   await database.db.execute(sql`insert into drizzle.__drizzle_migrations (hash, created_at) values ('', 9999999999999)`)
   await database.close()
-  await expect(openDatabase(settings)).rejects.toThrow(/upgraded by a later release.*left untouched/)
+  await openDatabase(settings)
 }
 
-test('an upgrade first copies the embedded database, keeps three copies, and keeps a waiting plan', async ({
+test('an embedded upgrade keeps three copies and a waiting plan, and a later database is refused', async ({
   onTestFinished,
 }) => {
   const [host, home] = [await startGitHost(), await createEmptyHome('embedded')]
@@ -54,11 +56,11 @@ test('an upgrade first copies the embedded database, keeps three copies, and kee
   const other = await createEmptyHome('embedded')
   onTestFinished(other.remove)
   renameSync(join(backups, 'db-before-0009'), join(other.settings.THREADSMITH_HOME, 'db'))
-  await expectRefusalOnceNewer(other.settings)
+  await expect(openOnceNewer(other.settings)).rejects.toThrow(REFUSAL)
 })
 
 test('a Postgres of a later release is refused', async ({ onTestFinished }) => {
   const home = await createEmptyHome('postgres')
   onTestFinished(home.remove)
-  await expectRefusalOnceNewer(home.settings)
+  await expect(openOnceNewer(home.settings)).rejects.toThrow(REFUSAL)
 })

@@ -115,7 +115,7 @@ test('nothing is written outside the folder, by a name or through a link', async
     [textEntry(`${outside}/x`, 'x')],
     [link, textEntry('home/link/x', 'x')],
   ])
-    await expect(unpackArchive(await archiveOf(entries), folderOf())).rejects.toThrow()
+    await expect(unpackArchive(await archiveOf(entries), folderOf())).rejects.toThrow(/damaged|EEXIST/)
   expect(filesIn(outside)).toEqual({})
 })
 
