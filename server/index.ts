@@ -88,7 +88,7 @@ export async function createServer(config: Config, options: ServerOptions = {}):
     const redactor = createRedactor(config, process.env)
     // The process's heartbeat logs an outage once.
     const logger = createLogger(config.LOG_LEVEL, redactor, isDatabaseAway)
-    const database = own(await openDatabase(config))
+    const database = own(await openDatabase(config, onProgress))
     const { db } = database
     const feed = own(await createFeed(database, logger))
     const places = own(createPlaces(feed))

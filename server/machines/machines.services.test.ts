@@ -33,7 +33,7 @@ beforeAll(async () => {
   ;[front, ...workers] = await Promise.all(
     [['serve', '--no-worker'], ['worker'], ['worker']].map(async (command) => {
       const machine = await addMachine()
-      const running = await startProcess({ ...machine.settings, THREADSMITH_MODEL_SLOTS: '4' }, command)
+      const running = await startProcess({ ...machine.settings, THREADSMITH_MODEL_SLOTS: '4' }, { command })
       site.stops.push(running.close)
       return { ...machine, ...running }
     }),

@@ -78,7 +78,7 @@ async function blow(
       const { settings, model } = await site.addMachine(postgres.url)
       model.respond((request) => reply(request, index))
       Object.assign(settings, { PORT: String(await freePort()), THREADSMITH_MODEL_SLOTS: '8', LOG_LEVEL: logLevel })
-      const machine = { settings, command, running: await startProcess(settings, command) }
+      const machine = { settings, command, running: await startProcess(settings, { command }) }
       site.stops.push(() => machine.running.close())
       return machine
     }),
@@ -149,7 +149,7 @@ async function blow(
 
     machines[fault.freeze ?? -1]?.running.child.kill('SIGCONT')
     const dead = machines[fault.kill ?? -1]
-    if (dead) dead.running = await startProcess(dead.settings, dead.command)
+    if (dead) dead.running = await startProcess(dead.settings, dead)
     for (const { running } of machines)
       await until('each process to be ready', async () => (await fetch(`${running.url}/readyz`)).ok)
   }
