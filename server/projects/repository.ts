@@ -1,14 +1,12 @@
-import { createHash, randomUUID } from 'node:crypto'
-import { existsSync } from 'node:fs'
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
-import { promisify } from 'node:util'
-import { deflate } from 'node:zlib'
+import { randomUUID } from 'node:crypto'
+import { mkdir, rm } from 'node:fs/promises'
+import { join } from 'node:path'
 import { asc, eq } from 'drizzle-orm'
 import type { Db } from '../db/database.ts'
 import { packs } from '../db/schema.ts'
 import { type Git, gitWith, oneLine } from './git.ts'
 import type { Base, Mirror } from './mirror.ts'
+import { type GitObject, objectOf, packOf, writeLoose } from './objects.ts'
 import { createTrees, type TreeEntry, type Trees } from './trees.ts'
 
 /** An entry to put in a tree, or a path to take out of it. */
@@ -26,7 +24,10 @@ export interface Repository extends Trees {
   require(...oids: string[]): Promise<void>
   /** Stores in the database what `oid` adds to objects that are stored already. Call it before logging `oid`. */
   store(oid: string, stored: string[]): Promise<void>
+  /** The same, for a caller that has those objects. */
+  storeObjects(oid: string, objects: GitObject[]): Promise<void>
   writeBlob(bytes: Buffer): Promise<string>
+  writeObjects(objects: GitObject[]): Promise<void>
   /** The tree that these edits make of another. */
   edit(tree: string, edits: TreeEdit[]): Promise<string>
   /** Writes and stores a commit of a stored tree. */
@@ -37,13 +38,18 @@ export interface Repository extends Trees {
   push(commit: string, branch: string, signal: AbortSignal): Promise<void>
 }
 
-/** Applies edits to the index that this git uses, and gives its tree. */
-export async function editIndex(git: Git, edits: TreeEdit[]): Promise<string> {
+/** Applies edits to the index that this git uses. */
+export async function updateIndex(git: Git, edits: TreeEdit[]): Promise<void> {
   // Removals go first, so that a file and a folder can swap places.
   const lines = edits
     .toSorted((a, b) => Number(Boolean(a.oid)) - Number(Boolean(b.oid)))
     .map(({ path, mode = '0', oid = '0'.repeat(40) }) => `${mode} ${oid}\t${path}\0`)
   if (lines.length > 0) await git(['update-index', '-z', '--index-info'], { input: lines.join('') })
+}
+
+/** Applies them, and gives the index's tree. */
+export async function editIndex(git: Git, edits: TreeEdit[]): Promise<string> {
+  await updateIndex(git, edits)
   return oneLine(await git(['write-tree']))
 }
 
@@ -63,11 +69,14 @@ export async function openRepository(
   const git = gitWith({ env: place })
   const whole = new Set([session.base.tree, session.base.commit])
 
-  async function store(oid: string, stored: string[]): Promise<void> {
-    const input = [oid, ...stored.map((other) => `^${other}`), ''].join('\n')
-    const bytes = await git(['pack-objects', '--revs', '--stdout', '--quiet'], { input })
+  async function storePack(oid: string, bytes: Buffer): Promise<void> {
     await db.insert(packs).values({ sessionId: session.id, bytes })
     whole.add(oid)
+  }
+
+  async function store(oid: string, stored: string[]): Promise<void> {
+    const input = [oid, ...stored.map((other) => `^${other}`), ''].join('\n')
+    await storePack(oid, await git(['pack-objects', '--revs', '--stdout', '--quiet'], { input }))
   }
 
   async function writeCommit(tree: string, parents: string[], message: string, author: string): Promise<string> {
@@ -86,6 +95,7 @@ export async function openRepository(
     dir: session.dir,
     git,
     store,
+    storeObjects: async (oid, list) => storePack(oid, await packOf(list)),
 
     async push(commit, branch, signal) {
       if (branch === session.base.branch) throw new Error('The base branch is never written to. Start a new session.')
@@ -105,16 +115,12 @@ export async function openRepository(
 
     // Written here and not by git, which would open the workspace's paths itself and follow a swapped link.
     async writeBlob(bytes) {
-      const object = Buffer.concat([Buffer.from(`blob ${bytes.length}\0`), bytes])
-      const oid = createHash('sha1').update(object).digest('hex')
-      const path = join(objects, oid.slice(0, 2), oid.slice(2))
-      if (existsSync(path)) return oid
-      const temporary = join(objects, `tmp_${randomUUID()}`)
-      await mkdir(dirname(path), { recursive: true })
-      await writeFile(temporary, await promisify(deflate)(object, { level: 1 }))
-      await rename(temporary, path)
-      return oid
+      const blob = objectOf('blob', bytes)
+      await writeLoose(objects, blob)
+      return blob.oid
     },
+
+    writeObjects: async (list) => void (await Promise.all(list.map((object) => writeLoose(objects, object)))),
 
     async edit(tree, edits) {
       const env = { GIT_INDEX_FILE: join(session.dir, `index-${randomUUID()}`) }

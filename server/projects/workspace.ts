@@ -1,13 +1,17 @@
-import { existsSync } from 'node:fs'
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { existsSync, type Stats } from 'node:fs'
+import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TODO_FILE } from '../protocol/todo.ts'
 import { createFiles, type Files } from './files.ts'
 import { type Git, records } from './git.ts'
+import { type GitObject, objectOf } from './objects.ts'
+import { putFile } from './put-file.ts'
 import { removeFolder } from './remove-folder.ts'
-import { editIndex, type Repository, type TreeEdit } from './repository.ts'
+import type { Repository, TreeEdit } from './repository.ts'
 import { gitlinksOf, submoduleFiles, writeSubmodule } from './submodules.ts'
 import { foldersOf, MODE } from './trees.ts'
+import { createWorkspaceIndex } from './workspace-index.ts'
+import { trackWrites } from './written.ts'
 
 export const MAX_CHECKPOINT_FILE_BYTES = 50 * 2 ** 20
 export const MAX_CHECKPOINT_BYTES = 200 * 2 ** 20
@@ -33,10 +37,15 @@ const LITTER = [
   '*.tsbuildinfo',
 ]
 
+/** Names that change what git ignores, or that git may refuse. */
+const NAME_FOR_GIT = /\.git(?!hub|lab)|git~|\p{C}/iu
+
 export interface Snapshot {
   tree: string
   /** Changed files that were left out for their size, number, name or permissions. */
   leftOut: string[]
+  /** Known when one file was written: the tree before, and all that this one adds to it. */
+  step?: { from: string; path: string; objects: GitObject[] }
 }
 
 /** A folder that shows one tree. Its index lives beside it, out of the sandbox's reach. */
@@ -53,8 +62,10 @@ export interface Workspace {
   takeFresh(): boolean
   /** The tree of the last snapshot or move. */
   tree(): string
-  /** Reads the folder into a tree. */
+  /** Reads the folder into a tree. It reads no more than it must, if every change went through `files`. */
   snapshot(): Promise<Snapshot>
+  /** Call it before anything else may write to the folder, as a sandbox does. */
+  expose(): void
   /** Changes only the files in which the last snapshot and this tree differ. */
   moveTo(tree: string): Promise<void>
   /** The folders of the submodules. Their files are here, and in no checkpoint. */
@@ -72,8 +83,12 @@ function isMisnamed(path: string): boolean {
   return path.includes('\ufffd')
 }
 
+function modeOf({ mode }: Stats): string {
+  return mode & 0o100 ? MODE.executable : MODE.file
+}
+
 export async function openWorkspace(repository: Repository, root: string, tree: string): Promise<Workspace> {
-  const [dir, home, index, excludes] = [
+  const [dir, home, indexPath, excludes] = [
     join(root, 'files'),
     join(root, 'home'),
     join(root, 'index'),
@@ -83,8 +98,10 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     (folder: string, indexFile: string): Git =>
     (args, options) =>
       repository.git(args, { ...options, cwd: folder, env: { GIT_WORK_TREE: folder, GIT_INDEX_FILE: indexFile } })
-  const git = gitIn(dir, index)
-  const files = createFiles(dir)
+  const git = gitIn(dir, indexPath)
+  const index = createWorkspaceIndex(repository, git, indexPath)
+  const written = trackWrites(createFiles(dir))
+  const { files } = written
   const others = ['ls-files', '-z', '--others', '--exclude-standard', `--exclude-from=${excludes}`]
 
   await repository.require(tree)
@@ -97,9 +114,9 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     await git(['read-tree', '--reset', '-u', tree])
     for (const link of await gitlinksOf(repository.git, tree)) await writeSubmodule(repository, files, link)
     await writeFile(excludes, `${LITTER.join('\n')}\n`)
-  }
-  await rm(`${index}.lock`, { force: true })
-  let current = fresh ? tree : await editIndex(git, [])
+    written.take()
+  } else written.loseTrack()
+  let current = fresh ? tree : await index.recover()
   let links = await gitlinksOf(repository.git, current)
 
   /** Cargo's and Maven's output; a `target` folder elsewhere may be source. */
@@ -119,7 +136,8 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     return found.flat().filter((path) => !isBuildOutput(path))
   }
 
-  async function snapshot(): Promise<Snapshot> {
+  async function scan(): Promise<Snapshot> {
+    await index.catchUp()
     const [modified, added] = await Promise.all([git(['ls-files', '-z', '--modified']).then(records), untracked()])
     const leftOut = added.length > MAX_CHECKPOINT_NEW_FILES ? added.splice(0) : []
     const edits: TreeEdit[] = []
@@ -133,15 +151,50 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
         leftOut.push(path)
       } else {
         const bytes = stats?.isFile() ? await files.read(path, MAX_CHECKPOINT_FILE_BYTES).catch(() => undefined) : null
-        const mode = stats && stats.mode & 0o100 ? MODE.executable : MODE.file
         if (bytes === undefined) leftOut.push(path)
-        else edits.push(bytes ? { path, mode, oid: await repository.writeBlob(bytes) } : { path })
+        else edits.push(bytes ? { path, mode: modeOf(stats!), oid: await repository.writeBlob(bytes) } : { path })
         room -= bytes?.length ?? 0
       }
     }
-    if (edits.length > 0) current = await editIndex(git, edits)
+    if (edits.length > 0) current = await index.edit(edits)
     if (edits.some(({ path }) => path === '.gitmodules')) links = await gitlinksOf(repository.git, current)
     return { tree: current, leftOut }
+  }
+
+  /** Git is given no index, which it would read whole. */
+  async function wouldAdd(path: string): Promise<boolean> {
+    const listed = await gitIn(dir, join(root, 'no-index'))([...others, '--', path])
+    return listed.toString() === `${path}\0` && !isBuildOutput(path)
+  }
+
+  /** What `scan` would give when only this file has changed. Nothing in any case that is not plain. */
+  async function takeFile(path: string): Promise<Snapshot | undefined> {
+    const [stats, bytes] = await Promise.all([
+      files.stat(path),
+      files.read(path, MAX_CHECKPOINT_FILE_BYTES).catch(() => null),
+    ])
+    if (!stats || !bytes || NAME_FOR_GIT.test(path)) return undefined
+    const [from, mode, blob] = [current, modeOf(stats), objectOf('blob', bytes)]
+    const put = await putFile(repository, from, { path, mode, blob })
+    if (!put) return undefined
+    const { objects, added } = put
+    const [counts] = await Promise.all([!added || wouldAdd(path), repository.writeObjects(objects)])
+    if (!counts) return undefined
+    await index.postpone({ path, mode, oid: blob.oid }, put.tree)
+    current = put.tree
+    return { tree: current, leftOut: [], step: { from, path, objects } }
+  }
+
+  async function snapshot(): Promise<Snapshot> {
+    const paths = written.take()
+    if (paths?.length === 0) return { tree: current, leftOut: [] }
+    let taken: Snapshot | undefined
+    try {
+      return (taken = (paths?.length === 1 && (await takeFile(paths[0]!))) || (await scan()))
+    } finally {
+      // The folder still differs from the tree.
+      if (!taken || taken.leftOut.length > 0) written.loseTrack()
+    }
   }
 
   /** Ignored files may still stand where a tree has a file in place of a folder, or the reverse. */
@@ -159,6 +212,8 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
   async function moveTo(target: string): Promise<void> {
     if (target === current) return
     await repository.require(target)
+    written.loseTrack()
+    await index.catchUp()
     const changes = await repository.changes(current, target)
     for (const { path, before, after } of changes) {
       if (before?.mode === MODE.submodule)
@@ -181,10 +236,7 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     )
       links = await gitlinksOf(repository.git, target)
     // The index moves last, so that a move that is cut short is simply made again.
-    current = await editIndex(
-      git,
-      changes.map(({ path, after }) => after ?? { path }),
-    )
+    current = await index.edit(changes.map(({ path, after }) => after ?? { path }))
   }
 
   await moveTo(tree)
@@ -199,12 +251,17 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
       fresh = false
       return was
     },
-    listIgnored: async () => records(await git([...others, '--ignored', '--directory'])),
+    async listIgnored() {
+      await index.catchUp()
+      return records(await git([...others, '--ignored', '--directory']))
+    },
     tree: () => current,
     snapshot,
+    expose: written.loseTrack,
     moveTo,
     submodules: () => links.map(({ path }) => path),
     async listFiles() {
+      await index.catchUp()
       const own = records(await git(['ls-files', '-z'])).filter((path) => !links.some((link) => link.path === path))
       const inner = await Promise.all(links.map((link) => submoduleFiles(repository, link)))
       return [...own, ...inner.flat().map(({ path }) => path), ...(await untracked())].sort()

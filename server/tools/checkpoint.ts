@@ -1,4 +1,5 @@
-import { MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_NEW_FILES } from '../projects/workspace.ts'
+import type { Repository } from '../projects/repository.ts'
+import { MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_NEW_FILES, type Snapshot } from '../projects/workspace.ts'
 import { messageOf } from '../protocol/errors.ts'
 import type { Draft } from '../protocol/events.ts'
 import type { OpenSession } from './session.ts'
@@ -7,15 +8,21 @@ import type { Workbench, Workbenches } from './workbench.ts'
 
 const LISTED_FILES = 200
 
+/** Stores what a tree adds to the one before it, and gives the paths in which they differ. */
+async function store(repository: Repository, before: string, tree: string, step: Snapshot['step']): Promise<string[]> {
+  if (step?.from === before) return repository.storeObjects(tree, step.objects).then(() => [step.path])
+  const [changes] = await Promise.all([repository.changes(before, tree), repository.store(tree, [before])])
+  return changes.map(({ path }) => path)
+}
+
 /** Stores a workspace's next tree, and gives the event that makes it the latest checkpoint; none if nothing changed. */
 export async function checkpointOf(
   { repository, journal }: OpenSession,
-  { workspace, tree, label }: { workspace: string; tree: string; label: string },
+  { workspace, tree, label, step }: { workspace: string; tree: string; label: string; step?: Snapshot['step'] },
 ): Promise<Draft[]> {
   const before = journal.state.trees[workspace]!
   if (tree === before) return []
-  const [changes] = await Promise.all([repository.changes(before, tree), repository.store(tree, [before])])
-  const files = changes.slice(0, LISTED_FILES).map((change) => change.path)
+  const files = (await store(repository, before, tree, step)).slice(0, LISTED_FILES)
   return [{ type: 'checkpoint.saved', data: { workspace, tree, label, files } }]
 }
 
@@ -37,8 +44,8 @@ export async function checkpointFolder(
     await session.benches.discard(session, bench.name)
     return { events: [], note: `[The workspace could not be read (${snapshot}), so this call's changes were undone.]` }
   }
-  const { tree, leftOut } = snapshot
-  const events = await checkpointOf(session, { workspace: bench.name, tree, label })
+  const { tree, leftOut, step } = snapshot
+  const events = await checkpointOf(session, { workspace: bench.name, tree, label, step })
   if (leftOut.length > 0) return { events, note: leftOutNote(leftOut) }
   const lost =
     events.length === 0 && metadata?.diff !== undefined && !(await session.repository.read(tree, String(metadata.path)))

@@ -58,6 +58,7 @@ function createWorkbench(sandboxes: Sandboxes, layers: Layers, name: string, wor
 
   /** Puts the dependencies in place, and closes what was opened under other settings. */
   async function prepare(session: OpenSession, readOnly: boolean, signal: AbortSignal): Promise<SandboxSpec> {
+    workspace.expose()
     notes.push(...(await provideDependencies(layers, session, workspace, signal)))
     const spec = sandboxSpec(session, workspace, readOnly)
     if (open.spec !== JSON.stringify(spec)) await close()

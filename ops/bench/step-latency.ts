@@ -1,0 +1,103 @@
+// The time from a model's reply to the agent's next request, taken at the scripted model. Log and checkpoint lie in it.
+//   tsx ops/bench/step-latency.ts [RIVALS] [--steps 500] [--files 20000] [--rounds 3] [--sandbox bubblewrap]
+// RIVALS is a folder where opencode and pi are installed from npm. The server is the built one, on the embedded database.
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { parseArgs } from 'node:util'
+import { gate } from '../testing/client.ts'
+import { printLoad } from './search/corpus.ts'
+import { type Asked, type Said, startTimedModel } from './speed/model.ts'
+import { judge, moduleText, quantile, repositoryOf, startProduct } from './speed/product.ts'
+
+const STEPS = 20
+/** The first steps open the workspace and load code, for every agent. */
+const WARM_UP = 4
+const FEW_FILES = 50
+/** So large that nothing is ever cut, and step 500 sends all 499 before it. */
+const WINDOW_TOKENS = 262_144
+const PROMPT = 'Write the modules for the new regions.'
+
+const text = (fallback: string) => ({ type: 'string', default: fallback }) as const
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { steps: text('500'), files: text('20000'), rounds: text('3'), sandbox: text('bubblewrap') },
+})
+const [longSteps, manyFiles, rounds] = [values.steps, values.files, values.rounds].map(Number) as [number, number, number]
+
+type Call = NonNullable<Said['call']>
+type Calls = (path: string, content: string) => Call
+
+const pathOf = (step: number): string => `src/part-0/region-${step}.js`
+const contentOf = (step: number): string => moduleText(100_000 + step)
+const WRITE: Calls = (path, content) => ({ name: 'write_file', arguments: { path, content } })
+const SHELL: Calls = (path, content) => ({
+  name: 'shell_command',
+  arguments: { command: `cat > ${path} <<'END'\n${content}END` },
+})
+
+let script: (asked: Asked) => Said
+const model = await startTimedModel((asked) => script(asked))
+
+/** Has the model ask for one new file a step. `times[n]` is what followed the reply of step n + 1. */
+function play(steps: number, calls: Calls): { times: number[]; ended: Promise<void> } {
+  const times: number[] = []
+  const { passed, open } = gate()
+  let repliedAt: number | undefined
+  script = ({ body, at }) => {
+    // A request without tools is an aside, as for a title.
+    if (!body.includes('"tools":[') || times.length === steps) return { text: 'Regions' }
+    if (repliedAt !== undefined) times.push(at - repliedAt)
+    if (times.length === steps) return { text: 'Done.', onEnd: open }
+    const step = times.length + 1
+    return { text: `Region ${step}.`, call: calls(pathOf(step), contentOf(step)), onEnd: (end) => (repliedAt = end) }
+  }
+  return { times, ended: passed }
+}
+
+const scratch = mkdtempSync(join(tmpdir(), 'threadsmith-bench-'))
+const product = await startProduct(`${model.url}?provider=openai&context=${WINDOW_TOKENS}`, values)
+
+async function timeOurs(projectId: string, calls: Calls, steps = WARM_UP + STEPS): Promise<number[]> {
+  const { times, ended } = play(steps, calls)
+  const { id } = await product.ok<{ id: string }>('POST /api/sessions', { projectId, mode: 'act', prompt: PROMPT })
+  const session = product.session(id)
+  // Asking for the session's state would take the server's time, so that waits until the model has finished or is silent.
+  for (let seen = -1; times.length > seen && times.length < steps; ) {
+    seen = times.length
+    await Promise.race([ended, new Promise((resolve) => setTimeout(resolve, 20_000).unref())])
+  }
+  const { outcome, reason } = await session.finished(300_000)
+  const checkpoints = await session.eventsOf('checkpoint.saved')
+  if (checkpoints.length !== steps || (await session.file(pathOf(steps))) !== contentOf(steps))
+    throw new Error(`${steps} steps left ${checkpoints.length} checkpoints. The run ended ${outcome}. ${reason ?? ''}`)
+  return times.slice(WARM_UP)
+}
+
+try {
+  const few = await product.addProject(repositoryOf(scratch, FEW_FILES))
+  const many = await product.addProject(repositoryOf(scratch, manyFiles))
+  const cases: Record<string, () => Promise<number[]>> = {
+    ours: () => timeOurs(few, WRITE),
+    [`ours, ${manyFiles} files`]: () => timeOurs(many, WRITE),
+    'ours, shell': () => timeOurs(few, SHELL),
+    [`ours, shell, ${manyFiles} files`]: () => timeOurs(many, SHELL),
+  }
+  const times: Record<string, number[]> = {}
+  // In turns, so that a busy spell of the machine falls on all of them.
+  for (let round = 0; round < rounds; round++)
+    for (const [name, time] of Object.entries(cases)) (times[name] ??= []).push(...(await time()))
+  const long = await timeOurs(few, WRITE, longSteps)
+  const [early, late] = [`ours, steps 5 to 24 of ${longSteps}`, `ours, steps ${longSteps - STEPS + 1} to ${longSteps}`]
+  Object.assign(times, { [early]: long.slice(0, STEPS), [late]: long.slice(-STEPS) })
+
+  const ms = (name: string, share = 0.5): number => Number(quantile(times[name]!, share).toFixed(1))
+  const rowOf = (name: string): object => ({ steps: times[name]!.length, 'median ms': ms(name), 'p95 ms': ms(name, 0.95) })
+  console.table(Object.fromEntries(Object.keys(times).map((name) => [name, rowOf(name)])))
+  judge('late steps against early ones', ms(late) / ms(early), 2)
+  judge(`${manyFiles} files against ${FEW_FILES}`, ms(`ours, ${manyFiles} files`) / ms('ours'), 3)
+  printLoad()
+} finally {
+  await Promise.all([product.close(), model.close()])
+  rmSync(scratch, { recursive: true, force: true })
+}
