@@ -87,7 +87,7 @@ export async function createServer(
     const queue = own(await createQueue(database, logger))
 
     const log = createLog(db, feed, redactor)
-    const onRevoked = (): void => announceRevocation(feed)
+    const onRevoked = (userId: string): void => announceRevocation(feed, userId)
     const auth = await createAuth({ db, config, logger, onRevoked }, ownerToken)
     const vault = await openVault(config)
     const origins = await createOrigins({ db, config, redactor, forges, vault })

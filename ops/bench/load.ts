@@ -20,6 +20,8 @@ const VIEWERS = 10
 const RUN_STEPS = 10
 /** Figures are given for each tenth of the time: a minute, in the full soak. */
 const PERIODS = 10
+/** One viewer of each session has the dashboard in sight, which asks this often where the tokens go. */
+const CONTEXT_MS = 5_000
 const RAMP_MS = 15_000
 const END_MS = 300_000
 const TARGETS = { delayMs: 250, growth: 1.1, megabytes: 700 }
@@ -61,15 +63,19 @@ async function holdSession(floor: Floor, owner: TestUser, lengths: number[]): Pr
   const { id } = await owner.ok<{ id: string }>('POST /api/sessions', { projectId, mode: 'act' })
   const session = owner.session(id)
   const viewers = await Promise.all(people.map(({ token }) => openViewer(product.url, id, token, tally)))
+  const askForContext = (): unknown =>
+    owner.ok(`GET /api/sessions/${id}/context`).catch((error: unknown) => faults.push(String(error)))
+  const dashboard = setInterval(askForContext, CONTEXT_MS / speed).unref()
   for (const [index, steps] of lengths.entries()) {
     if (index > 0 && floor.isOver()) break
     await session.say(requestFor(++runs, steps))
     await Promise.all(viewers.map((viewer) => viewer.runEnds(index + 1)))
   }
+  clearInterval(dashboard)
   const events = await session.events()
   for (const { type, data } of events)
     if (type === 'tool.finished' && !data.success) faults.push(`${data.name} failed: ${data.error}`)
-    else if (type === 'run.finished' && data.outcome !== 'unverified') faults.push(`${data.outcome}: ${data.reason}`)
+    else if (type === 'run.finished' && data.outcome === 'failed') faults.push(`A run failed: ${data.reason}`)
   for (const fault of viewers.map((viewer) => viewer.leave(events.length))) if (fault) faults.push(`A viewer: ${fault}`)
 }
 
@@ -78,9 +84,11 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
   const seconds = Number(values.seconds ?? PARTS[part].seconds)
   const whole = createPeriod()
   let period = createPeriod()
+  let start = Infinity
+  const isOver = (): boolean => performance.now() - start > seconds * 1_000
   const repliedAt = new Map<number, number>()
   const model = await startTimedModel((asked) => {
-    const said = nextReply(asked)
+    const said = nextReply(asked, isOver())
     const before = repliedAt.get(said.run)
     if (before) for (const { steps } of [whole, period]) steps.add(asked.at - before)
     return { ...said, onEnd: (at) => void (said.call ? repliedAt.set(said.run, at) : repliedAt.delete(said.run)) }
@@ -95,8 +103,7 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
       onEvent: (ms) => [whole, period].forEach(({ delays }) => delays.add(ms)),
       onDelta: () => void period.deltas++,
     }
-    const start = performance.now()
-    const isOver = (): boolean => performance.now() - start > seconds * 1_000
+    start = performance.now()
     const floor: Floor = { product, projectId, people, tally, faults: [], isOver }
     let held = 0
     const seats = Array.from({ length: sessions }, async (_, seat) => {

@@ -1,13 +1,14 @@
 // The time from a model's reply to the agent's next request, taken at the scripted model. Log and checkpoint lie in it.
 //   tsx ops/bench/step-latency.ts [RIVALS] [--steps 500] [--files 20000] [--rounds 3] [--sandbox bubblewrap]
 // RIVALS is a folder where opencode and pi are installed from npm. The server is the built one, on the embedded database.
-import { mkdtempSync, rmSync } from 'node:fs'
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
+import { type Rival, RIVALS, runRival } from '../rivals.ts'
 import { gate } from '../testing/client.ts'
 import { printLoad } from './search/corpus.ts'
-import { type Asked, type Said, startTimedModel } from './speed/model.ts'
+import { type Asked, MODEL_NAME, type Said, startTimedModel } from './speed/model.ts'
 import { judge, moduleText, quantile, repositoryOf, startProduct } from './speed/product.ts'
 
 const STEPS = 20
@@ -16,6 +17,7 @@ const WARM_UP = 4
 const FEW_FILES = 50
 /** So large that nothing is ever cut, and step 500 sends all 499 before it. */
 const WINDOW_TOKENS = 262_144
+const WAIT_MS = 300_000
 const PROMPT = 'Write the modules for the new regions.'
 
 const text = (fallback: string) => ({ type: 'string', default: fallback }) as const
@@ -23,6 +25,7 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { steps: text('500'), files: text('20000'), rounds: text('3'), sandbox: text('bubblewrap') },
 })
+const [rivals] = positionals
 const [longSteps, manyFiles, rounds] = [values.steps, values.files, values.rounds].map(Number) as [number, number, number]
 
 type Call = NonNullable<Said['call']>
@@ -35,6 +38,10 @@ const SHELL: Calls = (path, content) => ({
   name: 'shell_command',
   arguments: { command: `cat > ${path} <<'END'\n${content}END` },
 })
+const RIVAL_WRITES: Record<Rival, Calls> = {
+  pi: (path, content) => ({ name: 'write', arguments: { path, content } }),
+  opencode: (path, content) => ({ name: 'write', arguments: { filePath: `/repo/${path}`, content } }),
+}
 
 let script: (asked: Asked) => Said
 const model = await startTimedModel((asked) => script(asked))
@@ -67,10 +74,22 @@ async function timeOurs(projectId: string, calls: Calls, steps = WARM_UP + STEPS
     seen = times.length
     await Promise.race([ended, new Promise((resolve) => setTimeout(resolve, 20_000).unref())])
   }
-  const { outcome, reason } = await session.finished(300_000)
+  const { outcome, reason } = await session.finished(WAIT_MS)
   const checkpoints = await session.eventsOf('checkpoint.saved')
   if (checkpoints.length !== steps || (await session.file(pathOf(steps))) !== contentOf(steps))
     throw new Error(`${steps} steps left ${checkpoints.length} checkpoints. The run ended ${outcome}. ${reason ?? ''}`)
+  return times.slice(WARM_UP)
+}
+
+async function timeRival(rival: Rival, installed: string): Promise<number[]> {
+  const steps = WARM_UP + STEPS
+  const folder = repositoryOf(scratch, FEW_FILES)
+  const { times } = play(steps, RIVAL_WRITES[rival])
+  const at = { baseUrl: `${model.url}/v1`, model: MODEL_NAME, windowTokens: WINDOW_TOKENS }
+  const { output } = await runRival(rival, { installed, folder, prompt: PROMPT, ...at, signal: AbortSignal.timeout(WAIT_MS) })
+  const last = join(folder, pathOf(steps))
+  if (times.length < steps || !existsSync(last) || readFileSync(last, 'utf8') !== contentOf(steps))
+    throw new Error(`${rival} did not write the files. It ended with:\n${output.slice(-2_000)}`)
   return times.slice(WARM_UP)
 }
 
@@ -79,6 +98,7 @@ try {
   const many = await product.addProject(repositoryOf(scratch, manyFiles))
   const cases: Record<string, () => Promise<number[]>> = {
     ours: () => timeOurs(few, WRITE),
+    ...(rivals && Object.fromEntries(RIVALS.map((rival) => [rival, () => timeRival(rival, rivals)]))),
     [`ours, ${manyFiles} files`]: () => timeOurs(many, WRITE),
     'ours, shell': () => timeOurs(few, SHELL),
     [`ours, shell, ${manyFiles} files`]: () => timeOurs(many, SHELL),
@@ -94,6 +114,8 @@ try {
   const ms = (name: string, share = 0.5): number => Number(quantile(times[name]!, share).toFixed(1))
   const rowOf = (name: string): object => ({ steps: times[name]!.length, 'median ms': ms(name), 'p95 ms': ms(name, 0.95) })
   console.table(Object.fromEntries(Object.keys(times).map((name) => [name, rowOf(name)])))
+  if (rivals) judge('our step against opencode\'s', ms('ours') / ms('opencode'), 1 / 3)
+  else console.log('For the comparison with opencode and pi, name their folder. The head of ops/rivals.ts installs it.')
   judge('late steps against early ones', ms(late) / ms(early), 2)
   judge(`${manyFiles} files against ${FEW_FILES}`, ms(`ours, ${manyFiles} files`) / ms('ours'), 3)
   printLoad()

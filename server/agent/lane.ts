@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import type { Actor, Draft, RoleName, SessionEvent } from '../protocol/events.ts'
+import type { Actor, Draft, EventOf, RoleName, SessionEvent } from '../protocol/events.ts'
 import { MAIN, type SessionState, type Task } from '../protocol/state.ts'
 import { MAX_OUTPUT_BYTES, runCall } from '../tools/call.ts'
 import { addedToolsNews } from './added-tools.ts'
@@ -35,9 +35,9 @@ export function agentActor(role: RoleName): Actor {
 /** The run's messages that the lane has not read. */
 function deliveries(state: SessionState, events: readonly SessionEvent[], { lane, role, task }: Assignment): Draft[] {
   const { messages = [], tasks = {} } = state.run ?? {}
-  const read = events.flatMap((event) =>
-    event.type === 'message.delivered' && event.lane === lane ? [event.data.seq] : [],
-  )
+  const read = events
+    .filter((event): event is EventOf<'message.delivered'> => event.type === 'message.delivered' && event.lane === lane)
+    .map(({ data }) => data.seq)
   const leftForOthers = (seq: number): boolean =>
     Boolean(ROLES[role].reportsOnly && (tasks[task] || state.inbox.includes(seq)))
   return messages
@@ -52,9 +52,8 @@ function workspaceNews(events: readonly SessionEvent[], { lane, workspace = MAIN
   const own = events.filter((event) => event.lane === lane)
   const files = events
     .slice((own.findLast(told) ?? own[0])?.seq)
-    .flatMap(({ type, data, lane: by }) =>
-      type === 'checkpoint.saved' && data.workspace === workspace && by !== lane ? data.files : [],
-    )
+    .filter((event) => event.lane !== lane)
+    .flatMap(({ type, data }) => (type === 'checkpoint.saved' && data.workspace === workspace ? data.files : []))
   if (files.length === 0) return []
   const text = `Someone else changed ${[...new Set(files)].slice(0, 20).join(', ')}. Read a file again before you edit it.`
   return [{ type: 'notice.added', lane, data: { kind: 'workspace', text } }]

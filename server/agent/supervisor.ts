@@ -17,7 +17,7 @@ export interface Finding {
 interface Step {
   /** The calls with their results, without the timings that make equal results look different. */
   signature: string
-  tried: string[]
+  tried: [EventData<'tool.requested'>, EventData<'tool.finished'>][]
   changedFiles: boolean
   succeeded: boolean
 }
@@ -42,7 +42,7 @@ function stepsOf(events: readonly SessionEvent[]): Step[] {
     else if (type === 'tool.finished' && step && requests.has(data.callId)) {
       const request = requests.get(data.callId)!
       step.signature += signatureOf(request, data)
-      step.tried.push(describeCall(request, data))
+      step.tried.push([request, data])
       step.succeeded ||= data.success
     }
   }
@@ -130,5 +130,6 @@ export function assess(events: readonly SessionEvent[], budget: ProjectSettings[
 
 /** The last few things that a lane tried, for the people who must choose what happens next. */
 export function whatWasTried(events: readonly SessionEvent[]): string[] {
-  return [...new Set(stepsOf(events).flatMap((step) => step.tried))].slice(-8)
+  const calls = stepsOf(events).flatMap((step) => step.tried)
+  return [...new Set(calls.map((call) => describeCall(...call)))].slice(-8)
 }

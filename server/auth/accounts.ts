@@ -93,6 +93,6 @@ export async function changeAccount(parts: AuthParts, by: User, id: string, give
     await record(tx, { action: 'user.changed', actor: by, target, detail: { userId: id, ...change } })
     return getAccount(tx, id)
   })
-  parts.onRevoked()
+  parts.onRevoked(id)
   return account
 }

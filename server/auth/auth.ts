@@ -119,7 +119,7 @@ export async function createAuth(parts: AuthParts, ownerToken?: string): Promise
     async signOut({ user, loginId }, headers) {
       const cookies = await library.signOut(headers)
       if (loginId) await record(db, { action: 'signin.ended', actor: user })
-      parts.onRevoked()
+      parts.onRevoked(user.id)
       return cookies
     },
   }

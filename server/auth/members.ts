@@ -42,5 +42,5 @@ export async function removeMember(parts: AuthParts, by: User, projectId: string
     if ((await tx.delete(members).where(own).returning()).length > 0)
       await record(tx, { action: 'member.removed', actor: by, target: email ?? name, projectId, detail: { userId } })
   })
-  parts.onRevoked()
+  parts.onRevoked(userId)
 }

@@ -6,6 +6,6 @@ export interface AuthParts {
   db: Db
   config: Config
   logger: Logger
-  /** Called after a commit that may have taken someone's access away, so that open connections are checked again. */
-  onRevoked(): void
+  /** Called after a commit that may have taken someone's access away, so that their open connections are checked again. */
+  onRevoked(userId: string): void
 }

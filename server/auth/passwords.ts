@@ -62,5 +62,5 @@ export async function changePassword(
     await forgetAttempts(tx, email)
     await record(tx, { action: 'password.changed', actor: user, target: email, address })
   })
-  parts.onRevoked()
+  parts.onRevoked(user.id)
 }

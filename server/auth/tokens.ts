@@ -43,7 +43,7 @@ export async function revokeToken(parts: AuthParts, user: User, id: string): Pro
     if (!row) throw new Refusal('not_found', 'You have no such token. List them with GET /api/tokens.')
     await record(tx, { action: 'token.revoked', actor: user, target: row.name, detail: { tokenId: id } })
   })
-  parts.onRevoked()
+  parts.onRevoked(user.id)
 }
 
 /** The id of the user whose token this is. */

@@ -8,6 +8,7 @@ import { fromPglite } from 'pg-boss'
 import { packagePath } from '../config/package-root.ts'
 import type { Database } from './database.ts'
 import { lockFolder } from './lock.ts'
+import { keepStatements } from './statements.ts'
 
 export async function openEmbedded(home: string): Promise<Database> {
   const folder = join(home, 'db')
@@ -16,6 +17,7 @@ export async function openEmbedded(home: string): Promise<Database> {
   const unlock = await lockFolder(folder)
   try {
     const client = await PGlite.create(folder, { extensions: { vector } })
+    keepStatements(client)
     const db = drizzle(client)
     await migrate(db, { migrationsFolder: packagePath('migrations') })
     return {

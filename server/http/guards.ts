@@ -54,7 +54,7 @@ export function followFor(
   signal = c.req.raw.signal,
 ): AsyncGenerator<SessionEvent | Transient> {
   const parts = c.get('parts')
-  return followWhile(parts, { id, after, signal }, async () =>
+  return followWhile(parts, { id, userId: c.get('signedIn')!.user.id, after, signal }, async () =>
     requireSession(parts.db, (await requireSignedIn(parts, c)).user, id, 'read'),
   )
 }

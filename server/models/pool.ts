@@ -38,9 +38,16 @@ export interface PoolParts {
   onPlace: ModelSettings['onPlace']
 }
 
+const lengths = new WeakMap<object, number>()
+
+/** A history's messages come again at every step. */
+function lengthOf(part: object): number {
+  return lengths.get(part) ?? lengths.set(part, JSON.stringify(part).length).get(part)!
+}
+
 /** Rough, and cheap. The scheduler settles with the backend's own count afterwards. */
 function estimateTokens({ system, messages, tools }: ModelRequest): number {
-  return Math.ceil((system.length + JSON.stringify([messages, tools]).length) / CHARS_PER_TOKEN)
+  return Math.ceil([...messages, tools].reduce((sum, part) => sum + lengthOf(part), system.length) / CHARS_PER_TOKEN)
 }
 
 export function createPool(parts: PoolParts): Omit<Pool, 'embedder'> {

@@ -31,8 +31,7 @@ export function offersTools(prompt: Prompt): boolean {
 export function renderPrompt(prompt: Prompt, protocol: ToolProtocol): RenderedPrompt {
   const described = protocol === 'schema' && offersTools(prompt)
   const system = described ? `${prompt.system}\n\n${describeTools(prompt.tools)}` : prompt.system
-  const render = protocol === 'schema' ? renderAsSchema : renderAsNative
-  const messages = prompt.messages.map((message) => render(message, prompt))
+  const messages = prompt.messages.map((message) => renderOnce(message, prompt, protocol))
   if (system) messages.unshift({ role: 'system', content: system })
 
   if (prompt.output) return { messages, format: prompt.output }
@@ -40,6 +39,21 @@ export function renderPrompt(prompt: Prompt, protocol: ToolProtocol): RenderedPr
   if (!offersTools(prompt)) return { messages }
   const tools = prompt.tools.map(({ name, description, parameters }) => ({ name, description, parameters }))
   return { messages, tools: tools.map((tool) => ({ type: 'function', function: tool })) }
+}
+
+type Setting = Pick<Prompt, 'tools' | 'moreTools' | 'output'> & { protocol: ToolProtocol }
+
+const renderings = new WeakMap<PromptMessage, Setting & { rendered: RenderedMessage }>()
+
+/** A history is sent again at every step, with the same tools. */
+function renderOnce(message: PromptMessage, prompt: Prompt, protocol: ToolProtocol): RenderedMessage {
+  const { tools, moreTools, output } = prompt
+  const known = renderings.get(message)
+  if (known?.protocol === protocol && known.tools === tools && known.moreTools === moreTools && known.output === output)
+    return known.rendered
+  const rendered = (protocol === 'schema' ? renderAsSchema : renderAsNative)(message, prompt)
+  renderings.set(message, { protocol, tools, moreTools, output, rendered })
+  return rendered
 }
 
 function renderAsNative(message: PromptMessage, prompt: Prompt): RenderedMessage {

@@ -31,9 +31,11 @@ export async function createFeed(database: Database, logger: Logger): Promise<Fe
     for (const listener of listeners.get(sessionId) ?? []) listener(news)
   }
 
-  function recheck(): void {
-    for (const sessionId of listeners.keys()) deliver(sessionId, { events: [] })
+  function recheck(topics = [...listeners.keys()]): void {
+    for (const topic of topics) deliver(topic, { events: [] })
   }
+  // A topic with a colon is no session's log. It has a slower timer of its own.
+  const recheckLogs = (): void => recheck([...listeners.keys()].filter((topic) => !topic.includes(':')))
 
   async function flush(): Promise<void> {
     const batches: string[][] = []
@@ -58,8 +60,8 @@ export async function createFeed(database: Database, logger: Logger): Promise<Fe
     if (from !== origin) for (const [sessionId, news] of items) deliver(sessionId, news)
   }
 
-  const timer = database.embedded ? undefined : setInterval(recheck, RECHECK_MS)
-  if (!database.embedded) await database.listen(CHANNEL, receive, recheck)
+  const timer = database.embedded ? undefined : setInterval(recheckLogs, RECHECK_MS)
+  if (!database.embedded) await database.listen(CHANNEL, receive, () => recheck())
 
   return {
     publish(sessionId, news) {

@@ -1,9 +1,21 @@
+import { setImmediate } from 'node:timers/promises'
 import type { SessionEvent, Transient } from '../protocol/events.ts'
 import type { Feed, News } from './feed.ts'
-import type { Log } from './log.ts'
+import { type Log, PAGE_EVENTS } from './log.ts'
 
 /** A reader this far behind loses its transients and rereads the log. */
 const MAX_PENDING_NEWS = 2_000
+
+const comingReads = new WeakMap<Log, Map<string, Promise<SessionEvent[]>>>()
+
+/** A session's followers wake together, and share a read. None joins one that has begun, which could miss its news. */
+function readTogether(log: Log, id: string, after: number): Promise<SessionEvent[]> {
+  const coming = comingReads.get(log) ?? comingReads.set(log, new Map()).get(log)!
+  const key = `${id} ${after}`
+  if (!coming.has(key))
+    coming.set(key, setImmediate().then(() => (coming.delete(key), log.read(id, after))))
+  return coming.get(key)!
+}
 
 /** Replays a session after a number and then follows it, with no gap and no repeat, until the signal ends it. */
 export async function* follow(
@@ -32,10 +44,10 @@ export async function* follow(
         yield* news.events
         last = news.events.at(-1)!.seq
       } else if ((news.events.at(-1)?.seq ?? Infinity) > last) {
-        const page = await log.read(id, last)
+        const page = await readTogether(log, id, last)
         if (page.length === 0) continue
         // What streamed before this read is out of date, and there may be more to read.
-        pending = [{ events: [] }]
+        pending = page.length === PAGE_EVENTS || pending.length > 0 ? [{ events: [] }] : []
         yield* page
         last = page.at(-1)!.seq
       }

@@ -4,6 +4,7 @@ import type { Draft, SessionEvent, Transient } from '../protocol/events.ts'
 import { reduce } from '../protocol/reducer.ts'
 import { EMPTY_STATE, type SessionState } from '../protocol/state.ts'
 import { staleDelivery } from './delivery.ts'
+import { joinDeltas } from './deltas.ts'
 import type { Feed } from './feed.ts'
 import type { Log, Transaction } from './log.ts'
 
@@ -56,8 +57,10 @@ export async function openJournal(
   })
 
   const masker = redactor.within(state.projectId)
+  const deltas = joinDeltas((transient) => feed.publish(id, { transient: masker.value(transient) }))
 
   async function transact<T>(work: (tx: Transaction) => T): Promise<T> {
+    deltas.flush()
     const { result, lastSeq } = await log.transact(id, { epoch: epoch! }, (tx) => {
       const answer = work(tx)
       // Only a job changes files, so here no change can leave an approval of the old ones on offer.
@@ -76,7 +79,7 @@ export async function openJournal(
     transact,
     close,
     append: (...drafts) => transact((tx) => tx.append(...drafts)),
-    stream: (transient) => feed.publish(id, { transient: masker.value(transient) }),
+    stream: deltas.send,
     redact: masker.text,
     watch(listener) {
       listeners.add(listener)

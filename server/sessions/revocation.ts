@@ -9,15 +9,15 @@ const TOPIC = 'access:'
 /** Catches what nobody announces, such as a token that expires. */
 const RECHECK_MS = 60_000
 
-/** Has every process check its open connections again. */
-export function announceRevocation(feed: Feed): void {
-  feed.publish(TOPIC, { events: [] })
+/** Has every process check again the open connections of this user, or to this session. */
+export function announceRevocation(feed: Feed, id: string): void {
+  feed.publish(TOPIC + id, { events: [] })
 }
 
 /** Follows a session for as long as `check` passes, and then throws what it threw. */
 export async function* followWhile(
   parts: { log: Log; feed: Feed },
-  { id, after, signal }: { id: string; after: number; signal: AbortSignal },
+  { id, userId, after, signal }: { id: string; userId: string; after: number; signal: AbortSignal },
   check: () => Promise<unknown>,
 ): AsyncGenerator<SessionEvent | Transient> {
   const ended = new AbortController()
@@ -31,7 +31,7 @@ export async function* followWhile(
         leave()
       }),
     )
-  const unsubscribe = parts.feed.subscribe(TOPIC, recheck)
+  const subscriptions = [id, userId].map((subject) => parts.feed.subscribe(TOPIC + subject, recheck))
   const timer = setInterval(recheck, RECHECK_MS).unref()
   signal.addEventListener('abort', leave)
   if (signal.aborted) leave()
@@ -48,6 +48,6 @@ export async function* followWhile(
   } finally {
     signal.removeEventListener('abort', leave)
     clearInterval(timer)
-    unsubscribe()
+    for (const unsubscribe of subscriptions) unsubscribe()
   }
 }

@@ -189,7 +189,7 @@ export function createSessions(parts: {
     async update(caller, id, wanted) {
       const right = changesSharing(wanted) ? 'manage' : 'write'
       await command(caller, id, (tx, actor) => applyChange(tx, id, actor, wanted), { right })
-      if (changesSharing(wanted)) announceRevocation(feed)
+      if (changesSharing(wanted)) announceRevocation(feed, id)
     },
 
     async deliver(caller, id, request) {
@@ -229,7 +229,7 @@ export function createSessions(parts: {
           await queue.enqueue(tx, id)
         }),
       )
-      announceRevocation(feed)
+      announceRevocation(feed, id)
     },
 
     async deletePlan(caller, planId) {

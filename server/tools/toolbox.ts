@@ -66,12 +66,10 @@ export function createToolbox(builtIn: Tool[], added: Tool[] = []): Toolbox {
     .filter(({ name, peopleOnly }) => name !== GATEWAY_TOOL && !peopleOnly)
     .map((tool) => specOf(tool, tool.unlisted))
   const gateway = specs.find(({ name }) => name === GATEWAY_TOOL)!
+  /** One object for a role, so that what is derived from it can be kept. */
+  const offers = new WeakMap<ToolChoice, Offer>()
 
-  return {
-    get: (name) => byName.get(name),
-    specs,
-    added,
-    offer({ declared, more }) {
+    function offerOf({ declared, more }: ToolChoice): Offer {
       const core = forModels.filter(({ name }) => declared.includes(name))
       const named = forModels.filter((spec) => !core.includes(spec) && (more === 'all' || more.includes(spec.name)))
       const description = `${gateway.description} Tools: ${named.map(({ name }) => name).join(', ')}.`
@@ -80,7 +78,13 @@ export function createToolbox(builtIn: Tool[], added: Tool[] = []): Toolbox {
         tools: named.length > 0 ? [...core, { ...gateway, description }] : core,
         moreTools: [...named, ...unnamed],
       }
-    },
+    }
+
+  return {
+    get: (name) => byName.get(name),
+    specs,
+    added,
+    offer: (choice) => offers.get(choice) ?? offers.set(choice, offerOf(choice)).get(choice)!,
     views: () =>
       tools.map((tool, index) => ({
         ...specs[index]!,

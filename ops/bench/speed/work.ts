@@ -31,10 +31,11 @@ function callFor(run: number, step: number): Said['call'] {
   return read
 }
 
-export function nextReply({ body }: Asked): Said & { run: number } {
+/** Once the time is over, a run ends at its next step. */
+export function nextReply({ body }: Asked, isOver: boolean): Said & { run: number } {
   const since = body.toString('utf8', body.lastIndexOf('Mend the totals. Job'))
   const [run, steps] = /Job (\d+) takes (\d+)/.exec(since)!.slice(1).map(Number) as [number, number]
   const step = since.split('"role":"tool"').length - 1
-  if (step >= steps) return { run, text: `The totals of job ${run} are mended.` }
+  if (step >= steps || isOver) return { run, text: `The totals of job ${run} are mended.` }
   return { run, text: `Step ${step} of job ${run}. ${THOUGHT}`, call: callFor(run, step) }
 }

@@ -1,4 +1,4 @@
-import { contextOf } from '../../context/usage.ts'
+import { createContextReports } from '../../context/reports.ts'
 import { SessionContext } from '../../protocol/context.ts'
 import { SearchAnswer, SearchRequest } from '../../protocol/search.ts'
 import { isReadable } from '../../tools/readable.ts'
@@ -8,6 +8,8 @@ import { addRoute, type App } from '../route.ts'
 const MAX_CONVERSATIONS = 5
 
 export function addContextRoutes(app: App, { log, projects, retrieval }: HttpParts): void {
+  const reportOn = createContextReports(log)
+
   addRoute(
     app,
     {
@@ -35,6 +37,6 @@ export function addContextRoutes(app: App, { log, projects, retrieval }: HttpPar
       summary: "Where the tokens go in each lane's prompt, the latest lane first",
       answer: SessionContext,
     },
-    async ({ params }) => ({ lanes: contextOf(await log.readAll(params.id)) }),
+    async ({ params }) => ({ lanes: await reportOn(params.id) }),
   )
 }

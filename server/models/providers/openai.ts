@@ -42,6 +42,13 @@ function nameOf({ title, http }: Pick<OpenAiTarget, 'title' | 'http'>): ServerNa
   return { title, url: http.url, setting: 'its key in THREADSMITH_BACKENDS' }
 }
 
+const texts = new WeakMap<object, string>()
+
+/** A history's calls come again at every step. */
+function textOf(args: object): string {
+  return texts.get(args) ?? texts.set(args, JSON.stringify(args)).get(args)!
+}
+
 /** Calls are numbered through the history, so a longer history keeps its prefix. Some templates want nine characters. */
 function wireMessages(messages: RenderedMessage[], hosted: boolean): object[] {
   let calls = 0
@@ -51,7 +58,7 @@ function wireMessages(messages: RenderedMessage[], hosted: boolean): object[] {
     const numbered = toolCalls?.map(({ function: called }) => ({
       id: `call${String(++calls).padStart(5, '0')}`,
       type: 'function',
-      function: { name: called.name, arguments: JSON.stringify(called.arguments) },
+      function: { name: called.name, arguments: textOf(called.arguments) },
     }))
     unanswered = numbered?.map(({ id }) => id) ?? []
     const thought = thinking && !hosted && { reasoning_content: thinking, reasoning: thinking }
