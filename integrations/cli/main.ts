@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { inspect } from 'node:util'
+import { setFlagsFromString } from 'node:v8'
 import { Command, Option } from 'commander'
 import { loadConfig } from '../../server/config/load.ts'
 import { packageVersion } from '../../server/config/package-root.ts'
@@ -7,6 +8,9 @@ import type { Config } from '../../server/config/settings.ts'
 import { messageOf, Refusal } from '../../server/protocol/errors.ts'
 import { showHidden } from '../../server/protocol/format.ts'
 import { addClientCommands } from './client/register.ts'
+
+// On a machine with memory to spare, V8 lets a busy server's heap grow to four times what is in use before it collects.
+setFlagsFromString('--heap-growing-percent=50')
 
 interface Flags {
   home?: string

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
-import { and, arrayContains, eq, inArray, not, or, type SQL, sql } from 'drizzle-orm'
+import { and, eq, inArray, not, or, type Placeholder, type SQL, sql } from 'drizzle-orm'
 import type { Db } from '../db/database.ts'
+import { prepared } from '../db/prepared.ts'
 import { approvals, plans, projects, sessions, users } from '../db/schema.ts'
 import { members } from '../db/team-schema.ts'
 import { Refusal } from '../protocol/errors.ts'
@@ -15,6 +16,8 @@ import { isAtLeast } from '../protocol/team-rules.ts'
 export type Right = 'read' | 'write' | 'manage'
 export type Thing = 'project' | 'session' | 'plan' | 'approval'
 type Someone = { id: string }
+/** In a condition, which a prepared query may be written with. */
+type Anyone = { id: string | Placeholder }
 
 /** Who sends a command, and the key that makes a repeat of it harmless. */
 export interface Caller {
@@ -53,21 +56,21 @@ export function requireRole(role: Role | Standing, least: 'member' | 'admin'): v
   )
 }
 
-function isAdmin({ id }: Someone): SQL {
+function isAdmin({ id }: Anyone): SQL {
   return sql`exists (select 1 from ${users} where ${and(eq(users.id, id), eq(users.role, 'admin'), users.active)})`
 }
 
-function projectsOf({ id }: Someone): SQL {
+function projectsOf({ id }: Anyone): SQL {
   const own = and(eq(members.userId, id), users.active)
   return sql`(select ${members.projectId} from ${members} join ${users} on ${eq(users.id, members.userId)} where ${own})`
 }
 
 /** A condition on `sessions`. Admins see private sessions too. */
-export function visibleSessions(user: Someone): SQL {
+export function visibleSessions(user: Anyone): SQL {
   const invited = or(
     not(sessions.private),
     eq(sessions.createdBy, user.id),
-    arrayContains(sessions.invitees, [user.id]),
+    sql`${user.id} = any(${sessions.invitees})`,
   )
   return or(isAdmin(user), and(sql`${sessions.projectId} in ${projectsOf(user)}`, invited))!
 }
@@ -78,17 +81,42 @@ function standingOf(role: Role, manager: boolean | null): Standing | undefined {
   return role === 'member' && manager ? 'manager' : role
 }
 
-async function standings(db: Db, where: SQL | undefined): Promise<{ user: User; projectId: string; is: Standing }[]> {
-  const rows = await db
+const selectStandings = (db: Db, where: SQL | undefined) =>
+  db
     .select({ id: users.id, name: users.name, role: users.role, projectId: projects.id, manager: members.manager })
     .from(users)
     .crossJoin(projects)
     .leftJoin(members, and(eq(members.userId, users.id), eq(members.projectId, projects.id)))
     .where(and(users.active, where))
-  return rows.flatMap(({ projectId, manager, ...user }) => {
+
+async function standings(db: Db, where: SQL | undefined): Promise<{ user: User; projectId: string; is: Standing }[]> {
+  return (await selectStandings(db, where)).flatMap(({ projectId, manager, ...user }) => {
     const is = standingOf(user.role, manager)
     return is ? [{ user, projectId, is }] : []
   })
+}
+
+const [ID, USER_ID] = [sql.placeholder('id'), sql.placeholder('userId')]
+const oneStanding = prepared((db) => selectStandings(db, and(eq(projects.id, ID), eq(users.id, USER_ID))))
+
+async function standingIn(db: Db, projectId: string, user: Someone): Promise<Standing | undefined> {
+  const [row] = await oneStanding(db).execute({ id: projectId, userId: user.id })
+  return row && standingOf(row.role, row.manager)
+}
+
+const visibleSession = (which: SQL) =>
+  prepared((db) =>
+    db
+      .select({ id: sessions.id, projectId: sessions.projectId, createdBy: sessions.createdBy })
+      .from(sessions)
+      .where(and(which, visibleSessions({ id: USER_ID }))),
+  )
+const holding = (table: typeof plans | typeof approvals): SQL =>
+  sql`${sessions.id} in (select ${table.sessionId} from ${table} where ${eq(table.id, ID)})`
+const SESSION_OF = {
+  session: visibleSession(eq(sessions.id, ID)),
+  plan: visibleSession(holding(plans)),
+  approval: visibleSession(holding(approvals)),
 }
 
 /** The projects that someone sees, by id. */
@@ -109,7 +137,7 @@ export async function writerByForgeLogin(db: Db, projectId: string, login: strin
 }
 
 export async function requireProject(db: Db, user: Someone, projectId: string, right: Right): Promise<Standing> {
-  const standing = projectId.includes('\0') ? undefined : (await standingsIn(db, projectId, [user.id])).get(user.id)
+  const standing = projectId.includes('\0') ? undefined : await standingIn(db, projectId, user)
   if (!standing) throw new Refusal('not_found', UNKNOWN.project)
   if (right !== 'read') requireRole(standing, 'member')
   if (right === 'manage' && !isAtLeast(standing, 'manager'))
@@ -125,16 +153,8 @@ export async function requireSession(
   right: Right,
   thing: Exclude<Thing, 'project'> = 'session',
 ): Promise<SessionAccess> {
-  const table = thing === 'plan' ? plans : approvals
-  const which =
-    thing === 'session'
-      ? eq(sessions.id, id)
-      : inArray(sessions.id, db.select({ id: table.sessionId }).from(table).where(eq(table.id, id)))
-  const [session] = await db
-    .select()
-    .from(sessions)
-    .where(and(which, visibleSessions(user)))
-  const standing = session && (await standingsIn(db, session.projectId, [user.id])).get(user.id)
+  const [session] = await SESSION_OF[thing](db).execute({ id, userId: user.id })
+  const standing = session && (await standingIn(db, session.projectId, user))
   if (!standing) throw new Refusal('not_found', UNKNOWN[thing])
   if (right !== 'read') requireRole(standing, 'member')
   const manages = isAtLeast(standing, session.createdBy === user.id ? 'member' : 'manager')

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
-import { and, asc, eq, ne, type SQL } from 'drizzle-orm'
+import { and, asc, eq, ne, type SQL, sql } from 'drizzle-orm'
 import type { Db } from '../db/database.ts'
+import { prepared } from '../db/prepared.ts'
 import { users } from '../db/schema.ts'
 import { identities, links, logins, tokens } from '../db/team-schema.ts'
 import { Refusal } from '../protocol/errors.ts'
@@ -32,12 +33,14 @@ export async function getAccount(db: Db, id: string): Promise<Account> {
   return account
 }
 
-/** The user that a surface acts for; nobody once the account is deactivated. */
-export async function activeUser(db: Db, id: string): Promise<User | undefined> {
-  const [user] = await db
+const activeById = prepared((db) => db
     .select({ id: users.id, name: users.name, role: users.role })
     .from(users)
-    .where(and(eq(users.id, id), users.active))
+    .where(and(eq(users.id, sql.placeholder('id')), users.active)))
+
+/** The user that a surface acts for; nobody once the account is deactivated. */
+export async function activeUser(db: Db, id: string): Promise<User | undefined> {
+  const [user] = await activeById(db).execute({ id })
   return user
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
-import { and, desc, eq, gt, isNull, or } from 'drizzle-orm'
+import { and, desc, eq, gt, isNull, or, sql } from 'drizzle-orm'
 import type { Db } from '../db/database.ts'
+import { prepared } from '../db/prepared.ts'
 import { tokens } from '../db/team-schema.ts'
 import { Refusal } from '../protocol/errors.ts'
 import type { NewToken, TokenView, User } from '../protocol/team.ts'
@@ -46,11 +47,15 @@ export async function revokeToken(parts: AuthParts, user: User, id: string): Pro
   parts.onRevoked(user.id)
 }
 
+const liveToken = prepared((db) => {
+  const unexpired = or(isNull(tokens.expiresAt), gt(tokens.expiresAt, sql.placeholder('now')))
+  return db.select().from(tokens).where(and(eq(tokens.hash, sql.placeholder('hash')), unexpired))
+})
+
 /** The id of the user whose token this is. */
 export async function ownerOfToken(db: Db, token: string): Promise<string | undefined> {
   const now = new Date()
-  const live = and(eq(tokens.hash, hashOf(token)), or(isNull(tokens.expiresAt), gt(tokens.expiresAt, now)))
-  const [row] = await db.select().from(tokens).where(live)
+  const [row] = await liveToken(db).execute({ hash: hashOf(token), now: now.toISOString() })
   if (row && now.getTime() - (row.usedAt?.getTime() ?? 0) > USE_MS)
     await db.update(tokens).set({ usedAt: now }).where(eq(tokens.id, row.id))
   return row?.userId

@@ -58,7 +58,7 @@ export function keepStatements(client: PGlite): void {
         : inTurn(() => client.runExclusive(() => run(text, params, options)))
 
   const transaction = client.transaction.bind(client)
-  client.query = choose(client.query.bind(client), (work) => client._runExclusiveTransaction(work))
+  client.query = choose(client.query.bind(client), (work) => client._runExclusiveTransaction(() => work().finally(() => client.syncToFs())))
   client.transaction = (work) =>
     transaction((tx) => {
       const plain = tx.query

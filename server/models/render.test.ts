@@ -101,3 +101,16 @@ test.each([1, 2, 5, 100])('escapes and a leading think block survive chunks of %
     text: 'x <think>y</think>',
   })
 })
+
+test('a history that was rendered before comes out as a new one does, whatever else has changed', () => {
+  const request = { ...sampleRequest(), messages: history }
+  const changes = [{}, { moreTools: [] }, { tools: [] }, { output: { type: 'object' } }]
+  const turns = fc.array(fc.tuple(fc.constantFrom(...changes), fc.constantFrom('native', 'schema')))
+  const property = fc.property(turns, (list) => {
+    for (const [change, protocol] of list) {
+      const prompt = { ...request, ...change }
+      expect(renderPrompt(prompt, protocol)).toEqual(renderPrompt(structuredClone(prompt), protocol))
+    }
+  })
+  fc.assert(property, SEEDED)
+})

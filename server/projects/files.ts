@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { constants, type Dirent, type Stats } from 'node:fs'
+import { closeSync, constants, type Dirent, lchownSync, lstatSync, openSync, type Stats, statSync } from 'node:fs'
 import * as fs from 'node:fs/promises'
 import { join, posix } from 'node:path'
 import { WORKSPACE_MOUNT } from '../../sandbox/types.ts'
@@ -44,28 +44,31 @@ function outside(input: string): Refusal {
 
 export function createFiles(root: string): Files {
   /** A root server's files must belong to the sandbox's user, who owns the root folder. */
-  async function adopt(path: string): Promise<void> {
+  function adopt(path: string): void {
     if (process.getuid?.() !== 0) return
-    const { uid, gid } = await fs.stat(root)
-    await fs.lchown(path, uid, gid)
+    const { uid, gid } = statSync(root)
+    lchownSync(path, uid, gid)
   }
 
-  /** Opens a folder one name at a time. On Linux each step goes through the last one's descriptor, as `openat` does. */
+  /**
+   * Opens a folder one name at a time. On Linux each step goes through the last one's descriptor, as `openat` does.
+   * Names are looked up synchronously: a call makes a hundred look-ups, and each would wait a turn of a busy event loop.
+   */
   async function inFolder<T>(path: string, create: boolean, use: (folder: string) => Promise<T>): Promise<T> {
-    const handles: fs.FileHandle[] = []
+    const descriptors: number[] = []
     let folder = root
     try {
       for (const name of path.split('/').filter((part) => part !== '' && part !== '.')) {
         if (name === '..') throw outside(path)
         const next = join(folder, name)
-        if (create && !(await fs.lstat(next).catch(ifMissing(null)))) await fs.mkdir(next).then(() => adopt(next))
-        const handle = await fs.open(next, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
-        handles.push(handle)
-        folder = process.platform === 'linux' ? `/proc/self/fd/${handle.fd}` : next
+        if (create && !lstatSync(next, { throwIfNoEntry: false })) await fs.mkdir(next).then(() => adopt(next))
+        const descriptor = openSync(next, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
+        descriptors.push(descriptor)
+        folder = process.platform === 'linux' ? `/proc/self/fd/${descriptor}` : next
       }
       return await use(folder)
     } finally {
-      await Promise.all(handles.map((handle) => handle.close()))
+      for (const descriptor of descriptors) closeSync(descriptor)
     }
   }
 
@@ -79,7 +82,7 @@ export function createFiles(root: string): Files {
       const temporary = join(entry, '..', `.threadsmith-${randomUUID()}`)
       try {
         await make(temporary)
-        await adopt(temporary)
+        adopt(temporary)
         await fs.rename(temporary, entry)
       } catch (error) {
         await fs.rm(temporary, { force: true })
@@ -93,7 +96,7 @@ export function createFiles(root: string): Files {
     })
   }
 
-  const stat: Files['stat'] = (path) => at(path, (entry) => fs.lstat(entry)).catch(ifMissing(null))
+  const stat: Files['stat'] = (path) => at(path, async (entry) => lstatSync(entry, { throwIfNoEntry: false }) ?? null).catch(ifMissing(null))
   const readLink: Files['readLink'] = (path) => at(path, (entry) => fs.readlink(entry, 'buffer'))
 
   /** The names of a path as the sandbox or the host would write it, from the workspace's root. */

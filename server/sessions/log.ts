@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache'
 import type { Redactor } from '../config/secrets.ts'
 import type { Db } from '../db/database.ts'
 import { once } from '../db/once.ts'
+import { prepared } from '../db/prepared.ts'
 import { events, sessions } from '../db/schema.ts'
 import { Refusal } from '../protocol/errors.ts'
 import type { Draft, SessionEvent } from '../protocol/events.ts'
@@ -51,17 +52,21 @@ export function unknownSession(): Refusal {
   return new Refusal('not_found', 'There is no such session. List them with GET /api/sessions.')
 }
 
+const eventsAfter = prepared((db) => {
+  const { seq, type, at, actor, run, lane, data } = events
+  return db
+    .select({ seq, type, at, actor, run, lane, data })
+    .from(events)
+    .where(and(eq(events.sessionId, sql.placeholder('id')), gt(seq, sql.placeholder('after'))))
+    .orderBy(asc(seq))
+    .limit(sql.placeholder('limit'))
+})
+
 export function createLog(db: Db, feed: Feed, redactor: Redactor): Log {
   const states = new LRUCache<string, SessionState>({ max: 1_000 })
 
   async function read(tx: Db, id: string, after: number, limit = PAGE_EVENTS): Promise<SessionEvent[]> {
-    const { seq, type, at, actor, run, lane, data } = events
-    const rows = await tx
-      .select({ seq, type, at, actor, run, lane, data })
-      .from(events)
-      .where(and(eq(events.sessionId, id), gt(seq, after)))
-      .orderBy(asc(seq))
-      .limit(limit)
+    const rows = await eventsAfter(tx).execute({ id, after, limit })
     return rows.map((row) => ({ ...row, at: row.at.toISOString() }) as SessionEvent)
   }
 
