@@ -65,7 +65,7 @@ async function holdSession(floor: Floor, owner: TestUser, lengths: number[]): Pr
   const viewers = await Promise.all(people.map(({ token }) => openViewer(product.url, id, token, tally)))
   const askForContext = (): unknown =>
     owner.ok(`GET /api/sessions/${id}/context`).catch((error: unknown) => faults.push(String(error)))
-  const dashboard = setInterval(askForContext, CONTEXT_MS / speed).unref()
+  const dashboard = setInterval(askForContext, CONTEXT_MS).unref()
   for (const [index, steps] of lengths.entries()) {
     if (index > 0 && floor.isOver()) break
     await session.say(requestFor(++runs, steps))

@@ -66,6 +66,10 @@ export async function startProduct(
     // For a profile of the server: BENCH_NODE_OPTIONS=--inspect.
     NODE_OPTIONS: process.env.BENCH_NODE_OPTIONS,
   })
+  const close = (): Promise<void> => server.close().then(home.remove)
+  // A benchmark that is broken off must leave no busy server behind.
+  process.once('exit', () => server.child.kill('SIGKILL'))
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void close().finally(() => process.exit(1)))
   const client = createClient(() => server.url)
   return {
     ...client,
@@ -76,7 +80,7 @@ export async function startProduct(
       await indexReaches(client, id, ['ready'])
       return id
     },
-    close: () => server.close().then(home.remove),
+    close,
   }
 }
 

@@ -2,8 +2,8 @@
 import type { Asked, Pace, Said } from './model.ts'
 import { modulePath, moduleText } from './product.ts'
 
-/** What one request gets from a large model on a busy GPU. */
-export const PACE: Pace = { firstTokenMs: 500, tokensPerSecond: 30 }
+/** A little over what each of four requests gets from the GPU of `../pool/constants.ts`, which is 18 tokens a second. */
+export const PACE: Pace = { firstTokenMs: 500, tokensPerSecond: 20 }
 export const FILES = 200
 
 const THOUGHT =
