@@ -34,8 +34,21 @@ const { values, positionals } = parseArgs({
 const speed = Number(values.speed ?? 1)
 const pace = { firstTokenMs: PACE.firstTokenMs / speed, tokensPerSecond: PACE.tokensPerSecond * speed }
 
+interface Times {
+  add(ms: number): void
+  at(percent: number): number
+  count(): number
+}
+
+interface Period {
+  delays: Times
+  steps: Times
+  deltas: number
+  megabytes: number[]
+}
+
 /** Whole milliseconds. A histogram holds no zero, so each is kept as one more. */
-function createTimes(): { add(ms: number): void; at(percent: number): number; count(): number } {
+function createTimes(): Times {
   const histogram = createHistogram()
   return {
     add: (ms) => histogram.record(Math.max(0, Math.round(ms)) + 1),
@@ -44,7 +57,7 @@ function createTimes(): { add(ms: number): void; at(percent: number): number; co
   }
 }
 
-const createPeriod = () => ({ delays: createTimes(), steps: createTimes(), deltas: 0, megabytes: [] as number[] })
+const createPeriod = (): Period => ({ delays: createTimes(), steps: createTimes(), deltas: 0, megabytes: [] })
 
 interface Floor {
   product: Product
@@ -98,7 +111,9 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
     const projectId = await product.addProject(repositoryOf(scratch, FILES))
     const people: TestUser[] = []
     while (people.length < VIEWERS)
-      people.push(await addUser(() => product.url, `Person ${people.length}`, { role: 'member', projectIds: [projectId] }))
+      people.push(
+        await addUser(() => product.url, `Person ${people.length}`, { role: 'member', projectIds: [projectId] }),
+      )
     const tally: Tally = {
       onEvent: (ms) => [whole, period].forEach(({ delays }) => delays.add(ms)),
       onDelta: () => void period.deltas++,
@@ -119,7 +134,8 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
     const length = seconds / PERIODS
     while (memory.length < PERIODS) {
       const end = (memory.length + 1) * length
-      for (; performance.now() - start < end * 1_000; await sleep(250)) period.megabytes.push(product.megabytes('VmRSS'))
+      for (; performance.now() - start < end * 1_000; await sleep(250))
+        period.megabytes.push(product.megabytes('VmRSS'))
       const { delays, steps, deltas, megabytes } = period
       period = createPeriod()
       memory.push(quantile(megabytes, 0.5))

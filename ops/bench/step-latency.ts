@@ -26,7 +26,11 @@ const { values, positionals } = parseArgs({
   options: { steps: text('500'), files: text('20000'), rounds: text('3'), sandbox: text('bubblewrap') },
 })
 const [rivals] = positionals
-const [longSteps, manyFiles, rounds] = [values.steps, values.files, values.rounds].map(Number) as [number, number, number]
+const [longSteps, manyFiles, rounds] = [values.steps, values.files, values.rounds].map(Number) as [
+  number,
+  number,
+  number,
+]
 
 type Call = NonNullable<Said['call']>
 type Calls = (path: string, content: string) => Call
@@ -70,7 +74,7 @@ async function timeOurs(projectId: string, calls: Calls, steps = WARM_UP + STEPS
   const { id } = await product.ok<{ id: string }>('POST /api/sessions', { projectId, mode: 'act', prompt: PROMPT })
   const session = product.session(id)
   // Asking for the session's state would take the server's time, so that waits until the model has finished or is silent.
-  for (let seen = -1; times.length > seen && times.length < steps; ) {
+  for (let seen = -1; times.length > seen && times.length < steps;) {
     seen = times.length
     await Promise.race([ended, new Promise((resolve) => setTimeout(resolve, 20_000).unref())])
   }
@@ -86,7 +90,13 @@ async function timeRival(rival: Rival, installed: string): Promise<number[]> {
   const folder = repositoryOf(scratch, FEW_FILES)
   const { times } = play(steps, RIVAL_WRITES[rival])
   const at = { baseUrl: `${model.url}/v1`, model: MODEL_NAME, windowTokens: WINDOW_TOKENS }
-  const { output } = await runRival(rival, { installed, folder, prompt: PROMPT, ...at, signal: AbortSignal.timeout(WAIT_MS) })
+  const { output } = await runRival(rival, {
+    installed,
+    folder,
+    prompt: PROMPT,
+    ...at,
+    signal: AbortSignal.timeout(WAIT_MS),
+  })
   const last = join(folder, pathOf(steps))
   if (times.length < steps || !existsSync(last) || readFileSync(last, 'utf8') !== contentOf(steps))
     throw new Error(`${rival} did not write the files. It ended with:\n${output.slice(-2_000)}`)
@@ -112,9 +122,13 @@ try {
   Object.assign(times, { [early]: long.slice(0, STEPS), [late]: long.slice(-STEPS) })
 
   const ms = (name: string, share = 0.5): number => Number(quantile(times[name]!, share).toFixed(1))
-  const rowOf = (name: string): object => ({ steps: times[name]!.length, 'median ms': ms(name), 'p95 ms': ms(name, 0.95) })
+  const rowOf = (name: string): object => ({
+    steps: times[name]!.length,
+    'median ms': ms(name),
+    'p95 ms': ms(name, 0.95),
+  })
   console.table(Object.fromEntries(Object.keys(times).map((name) => [name, rowOf(name)])))
-  if (rivals) judge('our step against opencode\'s', ms('ours') / ms('opencode'), 1 / 3)
+  if (rivals) judge("our step against opencode's", ms('ours') / ms('opencode'), 1 / 3)
   else console.log('For the comparison with opencode and pi, name their folder. The head of ops/rivals.ts installs it.')
   judge('late steps against early ones', ms(late) / ms(early), 2)
   judge(`${manyFiles} files against ${FEW_FILES}`, ms(`ours, ${manyFiles} files`) / ms('ours'), 3)

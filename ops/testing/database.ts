@@ -29,7 +29,9 @@ export interface TestHome {
 }
 
 /** A new home folder with an empty database: on Postgres when `TEST_DATABASE_URL` names one, else embedded. */
-export async function createTestHome(admin = process.env.TEST_DATABASE_URL): Promise<{ settings: TestHome; remove(): Promise<void> }> {
+export async function createTestHome(
+  admin = process.env.TEST_DATABASE_URL,
+): Promise<{ settings: TestHome; remove(): Promise<void> }> {
   const home = await mkdtemp(join(tmpdir(), 'threadsmith-home-'))
   const removeHome = (): Promise<void> => rm(home, { recursive: true, force: true, maxRetries: 3 })
   if (!admin) {

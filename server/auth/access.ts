@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { and, eq, inArray, not, or, type Placeholder, type SQL, sql } from 'drizzle-orm'
 import type { Db } from '../db/database.ts'
-import { prepared } from '../db/prepared.ts'
+import { type Prepared, prepared, type Select } from '../db/prepared.ts'
 import { approvals, plans, projects, sessions, users } from '../db/schema.ts'
 import { members } from '../db/team-schema.ts'
 import { Refusal } from '../protocol/errors.ts'
@@ -81,7 +81,10 @@ function standingOf(role: Role, manager: boolean | null): Standing | undefined {
   return role === 'member' && manager ? 'manager' : role
 }
 
-const selectStandings = (db: Db, where: SQL | undefined) =>
+const selectStandings = (
+  db: Db,
+  where: SQL | undefined,
+): Select<User & { projectId: string; manager: boolean | null }> =>
   db
     .select({ id: users.id, name: users.name, role: users.role, projectId: projects.id, manager: members.manager })
     .from(users)
@@ -104,7 +107,7 @@ async function standingIn(db: Db, projectId: string, user: Someone): Promise<Sta
   return row && standingOf(row.role, row.manager)
 }
 
-const visibleSession = (which: SQL) =>
+const visibleSession = (which: SQL): Prepared<{ id: string; projectId: string; createdBy: string }> =>
   prepared((db) =>
     db
       .select({ id: sessions.id, projectId: sessions.projectId, createdBy: sessions.createdBy })

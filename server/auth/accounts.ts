@@ -33,10 +33,12 @@ export async function getAccount(db: Db, id: string): Promise<Account> {
   return account
 }
 
-const activeById = prepared((db) => db
+const activeById = prepared((db) =>
+  db
     .select({ id: users.id, name: users.name, role: users.role })
     .from(users)
-    .where(and(eq(users.id, sql.placeholder('id')), users.active)))
+    .where(and(eq(users.id, sql.placeholder('id')), users.active)),
+)
 
 /** The user that a surface acts for; nobody once the account is deactivated. */
 export async function activeUser(db: Db, id: string): Promise<User | undefined> {

@@ -49,7 +49,10 @@ export async function revokeToken(parts: AuthParts, user: User, id: string): Pro
 
 const liveToken = prepared((db) => {
   const unexpired = or(isNull(tokens.expiresAt), gt(tokens.expiresAt, sql.placeholder('now')))
-  return db.select().from(tokens).where(and(eq(tokens.hash, sql.placeholder('hash')), unexpired))
+  return db
+    .select()
+    .from(tokens)
+    .where(and(eq(tokens.hash, sql.placeholder('hash')), unexpired))
 })
 
 /** The id of the user whose token this is. */

@@ -35,7 +35,10 @@ export function keepStatements(client: PGlite): void {
   async function prepare(text: string): Promise<Statement> {
     const name = `s${++prepared}`
     const describing = [serialize.parse({ name, text }), serialize.describe({ type: 'S', name })]
-    const statement = { name, types: parse.parseDescribeStatementResults(await send(...closing.splice(0), ...describing)) }
+    const statement = {
+      name,
+      types: parse.parseDescribeStatementResults(await send(...closing.splice(0), ...describing)),
+    }
     statements.set(text, statement)
     return statement
   }
@@ -46,19 +49,30 @@ export function keepStatements(client: PGlite): void {
       if (param === null || param === undefined) return null
       return client.serializers[types[index]!]?.(param) ?? (param as object).toString()
     })
-    const running = [serialize.bind({ statement: name, values }), serialize.describe({ type: 'P' }), serialize.execute()]
+    const running = [
+      serialize.bind({ statement: name, values }),
+      serialize.describe({ type: 'P' }),
+      serialize.execute(),
+    ]
     return parse.parseResults(await send(...running), client.parsers, options)[0] as Results<T>
   }
 
   const choose =
     (plain: Query, inTurn: <T>(work: () => Promise<T>) => Promise<T>): Query =>
     (text, params = [], options) =>
-      params.length === 0 || text.length > MAX_TEXT_CHARS || options?.blob || options?.serializers || options?.paramTypes || client.closed
+      params.length === 0 ||
+      text.length > MAX_TEXT_CHARS ||
+      options?.blob ||
+      options?.serializers ||
+      options?.paramTypes ||
+      client.closed
         ? plain(text, params, options)
         : inTurn(() => client.runExclusive(() => run(text, params, options)))
 
   const transaction = client.transaction.bind(client)
-  client.query = choose(client.query.bind(client), (work) => client._runExclusiveTransaction(() => work().finally(() => client.syncToFs())))
+  client.query = choose(client.query.bind(client), (work) =>
+    client._runExclusiveTransaction(() => work().finally(() => client.syncToFs())),
+  )
   client.transaction = (work) =>
     transaction((tx) => {
       const plain = tx.query

@@ -96,7 +96,8 @@ export function createFiles(root: string): Files {
     })
   }
 
-  const stat: Files['stat'] = (path) => at(path, async (entry) => lstatSync(entry, { throwIfNoEntry: false }) ?? null).catch(ifMissing(null))
+  const stat: Files['stat'] = (path) =>
+    at(path, async (entry) => lstatSync(entry, { throwIfNoEntry: false }) ?? null).catch(ifMissing(null))
   const readLink: Files['readLink'] = (path) => at(path, (entry) => fs.readlink(entry, 'buffer'))
 
   /** The names of a path as the sandbox or the host would write it, from the workspace's root. */

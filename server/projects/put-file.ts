@@ -33,7 +33,7 @@ interface Slot {
 function slotOf(folder: string, name: string, isFolder: boolean): Slot | undefined {
   const key = isFolder ? `${name}/` : name
   let slot: Slot | undefined
-  for (let start = 0, last = ''; start < folder.length; ) {
+  for (let start = 0, last = ''; start < folder.length;) {
     const [space, nul] = [folder.indexOf(' ', start), folder.indexOf('\0', start)]
     const end = nul + 1 + OID_BYTES
     const [mode, other] = [folder.slice(start, space), folder.slice(space + 1, nul)]

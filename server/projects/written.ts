@@ -19,7 +19,11 @@ export function trackWrites(files: Files): Written {
 
   return {
     files: {
-      resolve, stat, read, readLink, list,
+      resolve,
+      stat,
+      read,
+      readLink,
+      list,
       write: (path, bytes, mode) => (paths?.add(path), files.write(path, bytes, mode)),
       writeLink: untracked(files.writeLink),
       remove: untracked(files.remove),

@@ -20,18 +20,22 @@ test('joined deltas say what the single ones did, in order, and none waits longe
     fc.record({ type: fc.constant('tool.delta'), lane, data: fc.record({ callId: fc.constantFrom('1', '2'), text }) }),
     fc.record({ type: fc.constant('model.restarted'), lane, data: fc.constant({}) }),
   )
-  const property = fc.property(fc.array(fc.tuple(frame, fc.nat(150)), { size: 'medium' }), fc.boolean(), (steps, flushes) => {
-    const sent = []
-    const deltas = joinDeltas((transient) => sent.push(transient))
-    for (const [transient, pause] of steps) {
-      deltas.send(transient)
-      vi.advanceTimersByTime(pause)
-    }
-    if (flushes) deltas.flush()
-    else vi.advanceTimersByTime(DELTA_MS)
-    const given = steps.map(([transient]) => transient)
-    for (const name of ['a', 'b']) expect(spelt(sent, name)).toEqual(spelt(given, name))
-  })
+  const property = fc.property(
+    fc.array(fc.tuple(frame, fc.nat(150)), { size: 'medium' }),
+    fc.boolean(),
+    (steps, flushes) => {
+      const sent = []
+      const deltas = joinDeltas((transient) => sent.push(transient))
+      for (const [transient, pause] of steps) {
+        deltas.send(transient)
+        vi.advanceTimersByTime(pause)
+      }
+      if (flushes) deltas.flush()
+      else vi.advanceTimersByTime(DELTA_MS)
+      const given = steps.map(([transient]) => transient)
+      for (const name of ['a', 'b']) expect(spelt(sent, name)).toEqual(spelt(given, name))
+    },
+  )
   fc.assert(property, { seed: 11 })
 })
 

@@ -13,7 +13,10 @@ function readTogether(log: Log, id: string, after: number): Promise<SessionEvent
   const coming = comingReads.get(log) ?? comingReads.set(log, new Map()).get(log)!
   const key = `${id} ${after}`
   if (!coming.has(key))
-    coming.set(key, setImmediate().then(() => (coming.delete(key), log.read(id, after))))
+    coming.set(
+      key,
+      setImmediate().then(() => (coming.delete(key), log.read(id, after))),
+    )
   return coming.get(key)!
 }
 

@@ -1,5 +1,10 @@
 import type { Repository } from '../projects/repository.ts'
-import { MAX_CHECKPOINT_BYTES, MAX_CHECKPOINT_FILE_BYTES, MAX_CHECKPOINT_NEW_FILES, type Snapshot } from '../projects/workspace.ts'
+import {
+  MAX_CHECKPOINT_BYTES,
+  MAX_CHECKPOINT_FILE_BYTES,
+  MAX_CHECKPOINT_NEW_FILES,
+  type Snapshot,
+} from '../projects/workspace.ts'
 import { messageOf } from '../protocol/errors.ts'
 import type { Draft } from '../protocol/events.ts'
 import type { OpenSession } from './session.ts'

@@ -69,16 +69,16 @@ export function createToolbox(builtIn: Tool[], added: Tool[] = []): Toolbox {
   /** One object for a role, so that what is derived from it can be kept. */
   const offers = new WeakMap<ToolChoice, Offer>()
 
-    function offerOf({ declared, more }: ToolChoice): Offer {
-      const core = forModels.filter(({ name }) => declared.includes(name))
-      const named = forModels.filter((spec) => !core.includes(spec) && (more === 'all' || more.includes(spec.name)))
-      const description = `${gateway.description} Tools: ${named.map(({ name }) => name).join(', ')}.`
-      const unnamed = named.some(({ name }) => name === FIND_TOOLS) ? specs.slice(builtIn.length) : []
-      return {
-        tools: named.length > 0 ? [...core, { ...gateway, description }] : core,
-        moreTools: [...named, ...unnamed],
-      }
+  function offerOf({ declared, more }: ToolChoice): Offer {
+    const core = forModels.filter(({ name }) => declared.includes(name))
+    const named = forModels.filter((spec) => !core.includes(spec) && (more === 'all' || more.includes(spec.name)))
+    const description = `${gateway.description} Tools: ${named.map(({ name }) => name).join(', ')}.`
+    const unnamed = named.some(({ name }) => name === FIND_TOOLS) ? specs.slice(builtIn.length) : []
+    return {
+      tools: named.length > 0 ? [...core, { ...gateway, description }] : core,
+      moreTools: [...named, ...unnamed],
     }
+  }
 
   return {
     get: (name) => byName.get(name),

@@ -95,6 +95,8 @@ export function quantile(values: number[], share: number): number {
 
 /** Prints a figure beside its target. A miss fails the benchmark. */
 export function judge(what: string, figure: number, most: number, digits = 2): void {
-  console.log(`${figure <= most ? 'Met   ' : 'MISSED'} ${what}: ${figure.toFixed(digits)} (at most ${most.toFixed(digits)})`)
+  console.log(
+    `${figure <= most ? 'Met   ' : 'MISSED'} ${what}: ${figure.toFixed(digits)} (at most ${most.toFixed(digits)})`,
+  )
   if (!(figure <= most)) process.exitCode = 1
 }
