@@ -99,12 +99,18 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
   let period = createPeriod()
   let start = Infinity
   const isOver = (): boolean => performance.now() - start > seconds * 1_000
+  let modelMs = 0
   const repliedAt = new Map<number, number>()
   const model = await startTimedModel((asked) => {
     const said = nextReply(asked, isOver())
     const before = repliedAt.get(said.run)
     if (before) for (const { steps } of [whole, period]) steps.add(asked.at - before)
-    return { ...said, onEnd: (at) => void (said.call ? repliedAt.set(said.run, at) : repliedAt.delete(said.run)) }
+    const onEnd = (at: number): void => {
+      if (!isOver()) modelMs += at - asked.at
+      if (said.call) repliedAt.set(said.run, at)
+      else repliedAt.delete(said.run)
+    }
+    return { ...said, onEnd }
   }, pace)
   const product = await startProduct(`${model.url}?provider=openai&slots=${sessions}`, values)
   try {
@@ -150,6 +156,9 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
     console.log(`${held} sessions took ${steps.count()} steps, and ${delays.count()} events reached viewers.`)
     console.log(`Commit to viewer: median ${delays.at(50)} ms, p99 ${delays.at(99)} ms, worst ${delays.at(100)} ms.`)
     console.log(`Reply to request: median ${steps.at(50)} ms, p99 ${steps.at(99)} ms.`)
+    // A server that falls behind makes fewer events, which would flatter every other figure.
+    const share = Math.round((100 * modelMs) / (sessions * seconds * 1_000))
+    console.log(`Sessions spent ${share}% of their time on the model's replies, and the rest on the server.`)
     console.log(`Peak memory, start-up included: ${product.megabytes('VmHWM')} MB.`)
     for (const fault of [...new Set(floor.faults)].slice(0, 10)) console.log(fault)
     judge('failed calls and runs, and viewers that did not get everything once and in order', floor.faults.length, 0, 0)
