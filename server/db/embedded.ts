@@ -10,12 +10,17 @@ import type { Database } from './database.ts'
 import { lockFolder } from './lock.ts'
 import { pendingMigrations } from './migrations.ts'
 import { openReopening } from './reopening.ts'
+import { keepStatements } from './statements.ts'
 
 type Embedded = Database & { db: PgliteDatabase }
 
 /** Takes the database as it is, and no lock: the folder must be the caller's alone. */
 export async function connectEmbedded(folder: string): Promise<Embedded> {
-  const client = await openReopening(folder, () => PGlite.create(folder, { extensions: { vector } }))
+  const client = await openReopening(folder, async () => {
+    const opened = await PGlite.create(folder, { extensions: { vector } })
+    keepStatements(opened)
+    return opened
+  })
   return {
     db: drizzle(client),
     embedded: true,

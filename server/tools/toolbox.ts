@@ -66,21 +66,25 @@ export function createToolbox(builtIn: Tool[], added: Tool[] = []): Toolbox {
     .filter(({ name, peopleOnly }) => name !== GATEWAY_TOOL && !peopleOnly)
     .map((tool) => specOf(tool, tool.unlisted))
   const gateway = specs.find(({ name }) => name === GATEWAY_TOOL)!
+  /** One object for a role, so that what is derived from it can be kept. */
+  const offers = new WeakMap<ToolChoice, Offer>()
+
+  function offerOf({ declared, more }: ToolChoice): Offer {
+    const core = forModels.filter(({ name }) => declared.includes(name))
+    const named = forModels.filter((spec) => !core.includes(spec) && (more === 'all' || more.includes(spec.name)))
+    const description = `${gateway.description} Tools: ${named.map(({ name }) => name).join(', ')}.`
+    const unnamed = named.some(({ name }) => name === FIND_TOOLS) ? specs.slice(builtIn.length) : []
+    return {
+      tools: named.length > 0 ? [...core, { ...gateway, description }] : core,
+      moreTools: [...named, ...unnamed],
+    }
+  }
 
   return {
     get: (name) => byName.get(name),
     specs,
     added,
-    offer({ declared, more }) {
-      const core = forModels.filter(({ name }) => declared.includes(name))
-      const named = forModels.filter((spec) => !core.includes(spec) && (more === 'all' || more.includes(spec.name)))
-      const description = `${gateway.description} Tools: ${named.map(({ name }) => name).join(', ')}.`
-      const unnamed = named.some(({ name }) => name === FIND_TOOLS) ? specs.slice(builtIn.length) : []
-      return {
-        tools: named.length > 0 ? [...core, { ...gateway, description }] : core,
-        moreTools: [...named, ...unnamed],
-      }
-    },
+    offer: (choice) => offers.get(choice) ?? offers.set(choice, offerOf(choice)).get(choice)!,
     views: () =>
       tools.map((tool, index) => ({
         ...specs[index]!,
