@@ -1,5 +1,5 @@
 // Runs another coding agent for a comparison. They are installed outside the project:
-//   npm install --prefix FOLDER opencode-ai @earendil-works/pi-coding-agent node@24
+//   npm install --prefix FOLDER opencode-ai @earendil-works/pi-coding-agent@latest node@24
 // Both run a model's commands unconfined, so each is held in bubblewrap, where the model is all that it can reach.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'

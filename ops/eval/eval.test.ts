@@ -61,10 +61,8 @@ test('hidden tests judge every contestant, within one budget', async () => {
   })
   await model.close()
 
-  expect(
-    results.map(({ contestant, task, solved }) => [contestant, task, solved]),
-    lines.join('\n'),
-  ).toEqual(
+  expect(lines.filter((line) => line.includes('broke off'))).toEqual([])
+  expect(results.map(({ contestant, task, solved }) => [contestant, task, solved])).toEqual(
     ['act', 'plan', 'bare'].flatMap((contestant) => [
       [contestant, 'own-2', true],
       [contestant, 'own-10', false],

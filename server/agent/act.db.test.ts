@@ -215,7 +215,7 @@ test('calls written as text run, with their markup kept from people', async () =
 test('an empty, cut-off or unparsable reply runs nothing, and is retried a bounded number of times', async () => {
   const cut = '<tool_call>{"name": "write_file", "arguments": {"path": "a.txt", "content": "half'
   const unparsable = { status: 500, error: "error parsing tool call: raw='{', err=unexpected end of JSON input" }
-  server.model.reply('', cut, call('list_directory'), unparsable, cut, '')
+  server.model.reply('', cut, call('list_directory'), unparsable, cut, '', { json: { kind: 'question' } })
   const session = await server.open({ prompt: 'Go' })
 
   expect(await session.finished()).toMatchObject({
@@ -223,8 +223,8 @@ test('an empty, cut-off or unparsable reply runs nothing, and is retried a bound
     reason: expect.stringContaining('3 unusable replies'),
   })
   expect(await session.diff()).toBe('')
-  const told = (await session.eventsOf('model.replied')).at(-2)!.data.problem
-  expect(server.model.requests.at(-1)!.messages.at(-1)).toEqual({ role: 'user', content: told })
+  const told = (await session.eventsOf('model.replied')).at(-3)!.data.problem
+  expect(server.model.requests.at(-2)!.messages.at(-1)).toEqual({ role: 'user', content: told })
 })
 
 test('an overflow is answered by a logged cut that keeps the request, or by a clear failure', async () => {

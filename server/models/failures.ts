@@ -8,6 +8,9 @@ export class Unreachable extends ModelError {
   }
 }
 
+/** A hosted API's quota is spent for now. */
+export class RateLimited extends Unreachable {}
+
 /** A server answered with an error status. */
 export class HttpRefusal extends Error {
   constructor(
@@ -21,7 +24,7 @@ export class HttpRefusal extends Error {
 /** The model turns out to have no native tool calls. */
 export class ToolsRefused extends Error {}
 
-export const BUSY_STATUSES = [429, 502, 503, 504]
+const BUSY_STATUSES = [502, 503, 504]
 export const BAD_CALL_PROBLEM =
   'Your tool call could not be parsed, so nothing ran. Send it again, with its arguments as valid JSON.'
 
@@ -74,6 +77,8 @@ export function explain(error: unknown, { title, url, setting }: ServerName, inf
     return new ModelError('unavailable', `${title} at ${url} has no model ${info.name}. Run \`threadsmith doctor\`.`)
   if (status === 401 || status === 403 || /API key not valid/i.test(reason))
     return new ModelError('unavailable', `${title} at ${url} refused access: ${reason}. Check ${setting}.`)
+  if (status === 429)
+    return new RateLimited(`${title} at ${url} limits requests: ${reason}. Try later, or raise the key's quota.`)
   if (BUSY_STATUSES.includes(status))
     return new Unreachable(`${title} at ${url} is busy: ${reason}. Try again, or give it fewer slots.`)
   if (ENGINE_DIED.test(reason)) return new Unreachable(`${title} at ${url} crashed: ${reason}. Its log says why.`)

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { sampleRequest } from '../../ops/testing/model-fixtures.ts'
@@ -180,6 +181,19 @@ describe('the server', () => {
     })
     expect((await ask()).text).toBe('Done.')
     await expect(ask()).rejects.toMatchObject({ kind: 'failed', message: expect.stringMatching(/smaller model/) })
+  })
+
+  test('a spent quota is waited for longer than a busy server', async () => {
+    const { model, ask } = await start()
+    model.reply(...Array(4).fill({ status: 429, error: 'quota exceeded' }))
+    const stop = new AbortController()
+    let ended = false
+    const asked = ask({}, { signal: stop.signal }).finally(() => (ended = true))
+    await expect.poll(() => model.requests.length, { timeout: 20_000 }).toBe(4)
+    await sleep(200)
+    expect(ended).toBe(false)
+    stop.abort(new Error('Stopped.'))
+    await expect(asked).rejects.toThrow('Stopped.')
   })
 
   test('one that is down is reported with the fix, and used once it is up', async () => {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { abortable } from './abortable.ts'
 import type { ChatCall, Offer } from './backend.ts'
-import { ToolsRefused, Unreachable } from './failures.ts'
+import { RateLimited, ToolsRefused, Unreachable } from './failures.ts'
 import type { Health } from './health.ts'
 import { createDeltaStream, interpret, type RawReply } from './interpret.ts'
 import type { Meter } from './meter.ts'
@@ -23,6 +23,8 @@ import {
 
 /** With no other backend to go to: long enough for a server to restart, short enough for a person who waits. */
 const RETRY_DELAYS_MS = [250, 750, 2_000]
+/** Quotas are counted by the minute, so these add up to more than one. */
+const QUOTA_DELAYS_MS = [250, 1_000, 5_000, 20_000, 40_000]
 /** A request that brings down every backend that it meets must end somewhere. */
 const MOST_FAILURES = 6
 const CHARS_PER_TOKEN = 4
@@ -60,7 +62,7 @@ export function createPool(parts: PoolParts): Omit<Pool, 'embedder'> {
     attempt: () => Promise<T>,
     canMove?: () => Promise<boolean>,
   ): Promise<T> {
-    const delays = [...RETRY_DELAYS_MS]
+    let waits = 0
     for (let failures = 1; ; failures++) {
       try {
         return await attempt()
@@ -68,9 +70,9 @@ export function createPool(parts: PoolParts): Omit<Pool, 'embedder'> {
         signal.throwIfAborted()
         if (!(error instanceof ModelError) || error.kind !== 'unavailable' || failures >= MOST_FAILURES) throw error
         if (await canMove?.()) continue
-        const delay = delays.shift()
+        const delay = (error instanceof RateLimited ? QUOTA_DELAYS_MS : RETRY_DELAYS_MS)[waits++]
         if (!(error instanceof Unreachable) || delay === undefined) throw error
-        await abortable(signal, () => sleep(delay))
+        await abortable(signal, () => sleep(delay, undefined, { signal }))
       }
     }
   }
