@@ -25,7 +25,7 @@ export interface Route {
 /** The rules forbid the destination; nothing was sent to it. */
 export class EgressRefused extends Error {}
 
-export function isPublicAddress(address: string): boolean {
+function isPublicAddress(address: string): boolean {
   if (!isIP(address)) return false
   const parsed = ipaddr.process(address)
   if (parsed.kind() === 'ipv4') return parsed.range() === 'unicast' && parsed.toString() !== AZURE_HOST_AGENT

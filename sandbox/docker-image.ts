@@ -45,7 +45,7 @@ export async function defaultImage(): Promise<{ tag: string; base: string }> {
   }
 }
 
-export function inRegistry(image: string, registry: string | undefined): string {
+function inRegistry(image: string, registry: string | undefined): string {
   const prefix = registry ? `${registry.replace(/^https?:\/\/|\/+$/g, '')}/` : ''
   return image.startsWith(prefix) ? image : prefix + image
 }

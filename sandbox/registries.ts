@@ -24,7 +24,7 @@ function withoutCredentials(address: unknown): string[] {
 }
 
 /** Asks the programs themselves, so that every file and variable that they read counts. */
-export async function readRegistries(env: NodeJS.ProcessEnv): Promise<Registries> {
+async function readRegistries(env: NodeJS.ProcessEnv): Promise<Registries> {
   const ask = (program: string | undefined, ...args: string[]): Promise<string> =>
     program ? runProgram(program, args, { env, cwd: '/' }).catch(() => '') : Promise.resolve('')
   const python = findProgram('python3', env.PATH)

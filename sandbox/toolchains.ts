@@ -22,7 +22,7 @@ export interface Toolchains {
   env: { PATH: string } & Record<string, string>
 }
 
-export function isSystemPath(path: string): boolean {
+function isSystemPath(path: string): boolean {
   return ['/usr', '/bin', '/sbin', '/lib', '/lib64'].some((folder) => isInside(path, folder))
 }
 

@@ -1,10 +1,10 @@
 import { constants, existsSync } from 'node:fs'
 import { access } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import postgres from 'postgres'
 import { createSandboxes } from '../../sandbox/index.ts'
 import { diskChecks } from '../../server/config/disk.ts'
 import type { Config } from '../../server/config/settings.ts'
+import { withConnection } from '../../server/db/postgres.ts'
 import { inspectFleet } from '../../server/machines/inspect.ts'
 import { inspectModels } from '../../server/models/index.ts'
 import { git, oneLine } from '../../server/projects/git.ts'
@@ -13,6 +13,8 @@ import { messageOf } from '../../server/protocol/errors.ts'
 import { modelSettings, sandboxCheck, sandboxSettings } from '../../server/settings.ts'
 import { inspectSlack } from '../slack/inspect.ts'
 import { printChecks } from './print.ts'
+
+const OLDEST_GIT = '2.32'
 
 function check(name: string, fix: string, look: () => Promise<string>): Promise<Check> {
   return look().then(
@@ -31,14 +33,19 @@ async function lookAtHome(home: string): Promise<string> {
 /** The embedded database is not opened: a running server holds it. */
 async function lookAtDatabase(url: string | undefined): Promise<string> {
   if (!url) return 'Embedded, in the home folder.'
-  const sql = postgres(url, { max: 1, connect_timeout: 5 })
-  try {
+  return withConnection(url, async (sql) => {
     const [vector] = await sql`select default_version from pg_available_extensions where name = 'vector'`
     if (!vector) throw new Error('Postgres answers, but has no pgvector.')
     return `Postgres with pgvector ${vector.default_version}.`
-  } finally {
-    await sql.end()
-  }
+  })
+}
+
+/** An older one would not let us keep the server's own git configuration out. */
+async function lookAtGit(): Promise<string> {
+  const said = oneLine(await git(['--version']))
+  const version = /\d+\.\d+/.exec(said)?.[0] ?? OLDEST_GIT
+  if (version.localeCompare(OLDEST_GIT, 'en', { numeric: true }) < 0) throw new Error(`${said} is too old.`)
+  return said
 }
 
 async function lookAtSandbox(config: Config): Promise<Check> {
@@ -55,7 +62,7 @@ export async function doctor(config: Config): Promise<void> {
     check('Home folder', 'Set THREADSMITH_HOME to a folder that you can write to.', () =>
       lookAtHome(config.THREADSMITH_HOME),
     ),
-    check('git', 'Install git 2.32 or later.', async () => oneLine(await git(['--version']))),
+    check('git', `Install git ${OLDEST_GIT} or later.`, lookAtGit),
     check('Database', 'Point DATABASE_URL at a Postgres with pgvector, or unset it.', () =>
       lookAtDatabase(config.DATABASE_URL),
     ),

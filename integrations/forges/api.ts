@@ -10,7 +10,7 @@ const MAX_PAGES = 40
 const DEFAULT_PAUSE_MS = 60_000
 const MAX_PAUSE_MS = 3_600_000
 
-export class ForgeError extends Error {
+class ForgeError extends Error {
   readonly status: number
 
   constructor(message: string, status: number) {

@@ -18,7 +18,7 @@ const TIMEOUT_MS = 15_000
 /** Slack's own failures, some of which follow work that was partly done. */
 const UNCLEAR = ['fatal_error', 'internal_error', 'service_unavailable', 'request_timeout']
 /** Nothing is wrong with the call itself, and an admin can mend the token. */
-export const TOKEN_ERRORS = ['invalid_auth', 'not_authed', 'account_inactive', 'token_revoked', 'token_expired']
+const TOKEN_ERRORS = ['invalid_auth', 'not_authed', 'account_inactive', 'token_revoked', 'token_expired']
 
 /** Slack said no, and did nothing. */
 export class Declined extends Error {
@@ -48,7 +48,7 @@ export interface Api {
 }
 
 /** The libraries' debug lines hold whole messages, and their failures reach us as errors. */
-export function slackLogger(logger?: Logger): SlackLogger {
+function slackLogger(logger?: Logger): SlackLogger {
   const drop = (): void => {}
   const note = (...words: unknown[]): void => logger?.debug(`slack: ${words.join(' ')}`)
   return {

@@ -5,6 +5,7 @@ import { launchBrowser } from '../testing/browser.ts'
 import { playLongRun } from '../testing/long-run.ts'
 import type { DetailedTurn } from '../testing/scripted-model.ts'
 import { startTestServer, type TestServer } from '../testing/server.ts'
+import { percentile } from './figures/percentile.ts'
 
 const LONG_EVENTS = 5_000
 const EVENTS_A_STEP = 20
@@ -39,10 +40,6 @@ const SCROLL = `(async () => {
 
 const SCRIPT_BYTES = `performance.getEntriesByType('resource')
   .filter(({ name }) => name.endsWith('.js')).reduce((sum, { encodedBodySize }) => sum + encodedBodySize, 0)`
-
-function quantile(values: number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1]!
-}
 
 const pathOf = (index: number): string => `src/part${index % FILES}.js`
 
@@ -115,19 +112,19 @@ try {
     return page.evaluate<number>(SCRIPT_BYTES)
   })
 
-  const [shortMs, longMs] = [...openings.values()].map((times) => quantile(times, 0.5)) as [number, number]
-  const frameMs = quantile(frames, 0.95)
+  const [shortMs, longMs] = [...openings.values()].map((times) => percentile(times, 0.5)) as [number, number]
+  const frameMs = percentile(frames, 0.95)
   const verdict = (value: number, target: number): string => (value < target ? 'met' : 'MISSED')
   for (const [{ events }, times] of openings)
     console.log(
-      `Opening ${events} events: median ${quantile(times, 0.5).toFixed(0)} ms (${times.map(Math.round).join(', ')})`,
+      `Opening ${events} events: median ${percentile(times, 0.5).toFixed(0)} ms (${times.map(Math.round).join(', ')})`,
     )
   console.log(
     `The long one takes ${(longMs / shortMs).toFixed(1)} times as long. Under 1 s: ${verdict(longMs, TARGETS.openMs)}`,
   )
   console.log(
-    `Scrolling, ${frames.length} frames: median ${quantile(frames, 0.5).toFixed(1)} ms, p95 ${frameMs.toFixed(1)} ms, ` +
-      `worst ${quantile(frames, 1).toFixed(1)} ms. p95 under 50 ms: ${verdict(frameMs, TARGETS.frameMs)}`,
+    `Scrolling, ${frames.length} frames: median ${percentile(frames, 0.5).toFixed(1)} ms, p95 ${frameMs.toFixed(1)} ms, ` +
+      `worst ${percentile(frames, 1).toFixed(1)} ms. p95 under 50 ms: ${verdict(frameMs, TARGETS.frameMs)}`,
   )
   console.log(
     `First load: ${(scriptBytes / 1_000).toFixed(0)} kB of script. Under 250 kB: ${verdict(scriptBytes, TARGETS.scriptBytes)}`,

@@ -13,15 +13,8 @@ import { watch } from '../testing/live.ts'
 import { BROKEN_SUM, createTestRepository } from '../testing/repository.ts'
 import { startScriptedModel } from '../testing/scripted-model.ts'
 import { startProcess } from '../testing/server.ts'
-import {
-  corpusRepository,
-  indexReaches,
-  OWN_CASES,
-  OWN_CORPUS,
-  percentile,
-  printLoad,
-  readCases,
-} from './search/corpus.ts'
+import { percentile } from './figures/percentile.ts'
+import { corpusRepository, indexReaches, OWN_CASES, OWN_CORPUS, printLoad, readCases } from './search/corpus.ts'
 
 const EVENT_EVERY_MS = 100
 
@@ -99,10 +92,10 @@ async function measure(copies: number): Promise<Record<string, number>> {
       'seconds to index': Number(seconds.toFixed(1)),
       'peak memory, MB': peak,
       'of that added by indexing, MB': peak - before,
-      'event delay when idle, median ms': percentile(idle, 0.5),
-      'event delay while indexing, p99 ms': percentile(busy, 0.99),
+      'event delay when idle, median ms': Math.round(percentile(idle, 0.5)),
+      'event delay while indexing, p99 ms': Math.round(percentile(busy, 0.99)),
       'events sent': busy.length,
-      'search, p95 ms': percentile(times, 0.95),
+      'search, p95 ms': Math.round(percentile(times, 0.95)),
     }
   } finally {
     await server.close()

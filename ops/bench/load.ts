@@ -8,9 +8,10 @@ import { createHistogram } from 'node:perf_hooks'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { addUser, type TestUser } from '../testing/people.ts'
+import { percentile } from './figures/percentile.ts'
 import { printLoad } from './search/corpus.ts'
 import { startTimedModel } from './speed/model.ts'
-import { judge, type Product, quantile, repositoryOf, startProduct } from './speed/product.ts'
+import { judge, type Product, repositoryOf, startProduct } from './speed/product.ts'
 import { openViewer, type Tally } from './speed/viewer.ts'
 import { FILES, nextReply, PACE, requestFor } from './speed/work.ts'
 
@@ -144,7 +145,7 @@ async function measure(part: keyof typeof PARTS, scratch: string): Promise<void>
         period.megabytes.push(product.megabytes('VmRSS'))
       const { delays, steps, deltas, megabytes } = period
       period = createPeriod()
-      memory.push(quantile(megabytes, 0.5))
+      memory.push(percentile(megabytes, 0.5))
       const rates = [(steps.count() / length).toFixed(1), Math.round(deltas / length)]
       const spreads = [delays, steps].map((times) => `${times.at(50)}, ${times.at(99)}`)
       console.log([Math.round(end), ...rates, ...spreads, memory.at(-1)].join(' | '))

@@ -4,11 +4,12 @@
 // `npm run bench -- pool-real [llama-server|ollama]`.
 import { loadavg } from 'node:os'
 import type { ModelRequest, Pool, Reply } from '../../server/models/types.ts'
+import { percentile } from './figures/percentile.ts'
 import type { Speeds } from './pool/constants.ts'
 import { filler, round, startHarness } from './pool/harness.ts'
 import { POLICIES, type PolicyName } from './pool/policies.ts'
 import { ENGINES, type RealBackends, SLOTS } from './pool/real-backends.ts'
-import { percentile, replay } from './pool/replay.ts'
+import { replay } from './pool/replay.ts'
 
 const [SESSIONS, STEPS, TASK_TOKENS, FILE_TOKENS, OUTPUT_TOKENS] = [8, 4, 120, 60, 16]
 const COMPARED = ['threadsmith', 'round-robin', 'one at a time'] as const

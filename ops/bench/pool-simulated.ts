@@ -8,10 +8,11 @@ import type { ModelSettings, Pool } from '../../server/models/types.ts'
 import type { Client } from '../testing/client.ts'
 import { type ChatBody, type DetailedTurn, startScriptedModel } from '../testing/scripted-model.ts'
 import { CLEAR, fileReply, planOf, roleOf } from '../testing/team.ts'
+import { percentile } from './figures/percentile.ts'
 import { GPU_SPEEDS } from './pool/constants.ts'
 import { filler, round, startHarness } from './pool/harness.ts'
 import type { PolicyName } from './pool/policies.ts'
-import { agentStep, percentile } from './pool/replay.ts'
+import { agentStep } from './pool/replay.ts'
 import { createClock, createGpu } from './pool/simulator.ts'
 
 const [SLOTS, SESSIONS, STEPS, GAP_MS, STAGGER_MS] = [4, 25, 20, 2_000, 100]

@@ -10,15 +10,8 @@ import { createServer } from '../../server/index.ts'
 import type { SearchAnswer } from '../../server/protocol/search.ts'
 import { createClient, TEST_TOKEN } from '../testing/client.ts'
 import { startScriptedModel } from '../testing/scripted-model.ts'
-import {
-  corpusRepository,
-  indexReaches,
-  OWN_CASES,
-  OWN_CORPUS,
-  percentile,
-  printLoad,
-  readCases,
-} from './search/corpus.ts'
+import { percentile } from './figures/percentile.ts'
+import { corpusRepository, indexReaches, OWN_CASES, OWN_CORPUS, printLoad, readCases } from './search/corpus.ts'
 
 const text = { type: 'string' } as const
 const { values, positionals } = parseArgs({
@@ -69,7 +62,7 @@ try {
       const hits = ranks.filter((rank) => rank >= 0 && rank < top).length
       return `${((100 * hits) / cases.length).toFixed(1)}% (${hits})`
     }
-    rows[method] = { first: share(1), 'top five': share(5), 'p95, ms': percentile(times, 0.95) }
+    rows[method] = { first: share(1), 'top five': share(5), 'p95, ms': Math.round(percentile(times, 0.95)) }
   }
   console.log(`${index.files} files, ${index.chunks} chunks, ${cases.length} queries`)
   console.table(rows)

@@ -7,9 +7,10 @@ import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { type Rival, RIVALS, runRival } from '../rivals.ts'
 import { gate } from '../testing/client.ts'
+import { percentile } from './figures/percentile.ts'
 import { printLoad } from './search/corpus.ts'
 import { type Asked, MODEL_NAME, type Said, startTimedModel } from './speed/model.ts'
-import { judge, moduleText, quantile, repositoryOf, startProduct } from './speed/product.ts'
+import { judge, moduleText, repositoryOf, startProduct } from './speed/product.ts'
 
 const STEPS = 20
 /** The first steps open the workspace and load code, for every agent. */
@@ -121,7 +122,7 @@ try {
   const [early, late] = [`ours, steps 5 to 24 of ${longSteps}`, `ours, steps ${longSteps - STEPS + 1} to ${longSteps}`]
   Object.assign(times, { [early]: long.slice(0, STEPS), [late]: long.slice(-STEPS) })
 
-  const ms = (name: string, share = 0.5): number => Number(quantile(times[name]!, share).toFixed(1))
+  const ms = (name: string, share = 0.5): number => Number(percentile(times[name]!, share).toFixed(1))
   const rowOf = (name: string): object => ({
     steps: times[name]!.length,
     'median ms': ms(name),

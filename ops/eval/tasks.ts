@@ -53,7 +53,7 @@ export function readTasks(parent: string): Task[] {
 }
 
 /** Copies files without a history, which might hold the answer, or hooks that the host's git would run. */
-export function copyFiles(from: string, to: string): void {
+function copyFiles(from: string, to: string): void {
   const filter = (path: string): boolean => !/(^|\/)\.git$/.test(path)
   cpSync(from, to, { recursive: true, verbatimSymlinks: true, filter })
 }

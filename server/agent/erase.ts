@@ -5,6 +5,7 @@ import type { Config } from '../config/settings.ts'
 import type { Db } from '../db/database.ts'
 import { deletedSessions } from '../db/team-schema.ts'
 import { removeFolder } from '../projects/remove-folder.ts'
+import { sessionsFolder } from '../projects/session-folder.ts'
 import type { Workbenches } from '../tools/workbench.ts'
 
 /** Removes what this machine holds of deleted sessions: of those named, or else of all that have a folder here. */
@@ -12,7 +13,7 @@ export async function eraseDeleted(
   { db, config, benches }: { db: Db; config: Config; benches: Workbenches },
   named?: string[],
 ): Promise<void> {
-  const root = join(config.THREADSMITH_HOME, 'sessions')
+  const root = sessionsFolder(config.THREADSMITH_HOME)
   const ids = JSON.stringify(named ?? (await readdir(root).catch(() => [])))
   const deleted = await db
     .select()

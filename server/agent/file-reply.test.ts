@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { fenced } from '../context/repository-text.ts'
+import { fenced } from '../protocol/format.ts'
 import { readFileReply } from './file-reply.ts'
 
 const README = '# Use\n\n```\nrun\n```\n\nEnd.\n'

@@ -1,6 +1,6 @@
 import { boundText } from '../../sandbox/output.ts'
-import { fenced } from '../context/repository-text.ts'
 import type { Evidence } from '../protocol/evidence.ts'
+import { fenced } from '../protocol/format.ts'
 import { MAIN } from '../protocol/state.ts'
 import type { Assignment } from './lane.ts'
 import { optionalTask } from './optional-task.ts'

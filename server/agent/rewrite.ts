@@ -1,7 +1,7 @@
 // The generator writes a file whole, as plain text, which small models do best.
 import { posix } from 'node:path'
-import { fenced } from '../context/repository-text.ts'
 import type { ToolAnswer } from '../protocol/events.ts'
+import { fenced } from '../protocol/format.ts'
 import { decodeText } from '../tools/edit/index.ts'
 import { newSyntaxError } from '../tools/syntax/index.ts'
 import { fileMeant } from './code-reply.ts'

@@ -56,7 +56,7 @@ export async function searchAudit(
 }
 
 /** Spreadsheets run a cell that starts like a formula, even a quoted one. */
-export function csvCell(value: unknown): string {
+function csvCell(value: unknown): string {
   const text = value === null ? '' : typeof value === 'object' ? JSON.stringify(value) : String(value)
   return `"${text.replace(/^(?=\s*[=+\-@]|[\t\r\n])/, "'").replaceAll('"', '""')}"`
 }

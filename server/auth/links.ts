@@ -9,7 +9,7 @@ import { record } from './audit.ts'
 import type { AuthParts } from './parts.ts'
 import { hashOf, newSecret } from './secret.ts'
 
-export const LINK_MS = 24 * 3_600_000
+const LINK_MS = 24 * 3_600_000
 
 /** A token that signs someone in once. It replaces their earlier one. */
 export async function issueLink(tx: Db, userId: string, lifeMs = LINK_MS): Promise<string> {

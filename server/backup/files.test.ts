@@ -7,7 +7,8 @@ import { afterAll, expect, test } from 'vitest'
 import { loadConfig } from '../config/load.ts'
 import { knownMigrations } from '../db/migrations.ts'
 import { textEntry, unpackArchive, writeArchive } from './archive.ts'
-import { forgetOtherDatabase, homeEntries, placeHomeFiles } from './home-files.ts'
+import { homeEntries } from './home-files.ts'
+import { forgetOtherDatabase, placeHomeFiles } from './place-files.ts'
 
 const root = fs.mkdtempSync(join(tmpdir(), 'threadsmith-backup-'))
 afterAll(() => fs.rmSync(root, { recursive: true }))

@@ -15,10 +15,11 @@ import { unpackArchive } from './archive.ts'
 import type { Install } from './backup.ts'
 import { listTables, settleTransaction } from './catalogue.ts'
 import { reachPostgres } from './connect.ts'
-import { forgetOtherDatabase, OWN_REPOSITORIES, placeHomeFiles } from './home-files.ts'
+import { OWN_REPOSITORIES } from './home-files.ts'
 import { keyInFolder, keyOf } from './key.ts'
 import { loadDatabase } from './load.ts'
 import type { Manifest } from './manifest.ts'
+import { forgetOtherDatabase, placeHomeFiles } from './place-files.ts'
 import { inWorkFolder } from './work-folder.ts'
 
 export interface Restored {

@@ -1,17 +1,12 @@
 import { boundText } from '../../sandbox/output.ts'
 import { foldersOf, type Trees } from '../projects/trees.ts'
+import { fenced } from '../protocol/format.ts'
 import { holdsPrivateKey } from '../retrieval/indexable.ts'
 
 const INSTRUCTION_FILES = ['AGENTS.md', 'agents.md', 'Agents.md']
 const GENERATED = /(^|\/)(package-lock\.json|[^/]*\.lock|pnpm-lock\.yaml|go\.sum|LICEN[CS]E[^/]*)$|\.min\.\w+$/
 
 /** A fence that nothing in the text can close. */
-export function fenced(text: string): string {
-  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2)
-  const fence = '`'.repeat(longest + 1)
-  return `${fence}\n${text.replace(/\n$/, '')}\n${fence}`
-}
-
 /** The tree's files, with folders folded as deep as the room requires. */
 export function fileOverview(paths: string[], maxBytes: number): string {
   if (paths.length === 0) return 'The repository is empty.'

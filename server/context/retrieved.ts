@@ -1,7 +1,7 @@
 import { countTokens } from '../models/tokens.ts'
 import type { EventData } from '../protocol/events.ts'
+import { fenced } from '../protocol/format.ts'
 import type { CodeHit, ConversationHit } from '../protocol/search.ts'
-import { fenced } from './repository-text.ts'
 
 export const MAX_CODE_HITS = 7
 export const MAX_CONVERSATION_HITS = 5

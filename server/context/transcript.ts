@@ -27,7 +27,7 @@ export interface Transcript {
   lastReply?: EventOf<'model.replied'>
 }
 
-export const NO_CUT: Cut = { maskedBefore: 0, droppedBefore: 0, forgottenBefore: 0 }
+const NO_CUT: Cut = { maskedBefore: 0, droppedBefore: 0, forgottenBefore: 0 }
 
 /** A result this short costs little more than its mask. */
 const UNMASKED_CHARS = 160

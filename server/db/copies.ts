@@ -1,9 +1,11 @@
 // Copies of the embedded database's folder: for a backup to read, and to go back to after an upgrade.
 import { constants } from 'node:fs'
-import { cp, mkdir, readdir, rename, rm } from 'node:fs/promises'
-import { join } from 'node:path'
+import { cp, mkdir, readdir, rename, rm, stat, statfs } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
 import { sql } from 'drizzle-orm'
+import { RESERVE_BYTES } from '../config/disk.ts'
 import { messageOf, Refusal } from '../protocol/errors.ts'
+import { size } from '../protocol/format.ts'
 import type { Db } from './database.ts'
 
 const KEPT_UPGRADES = 3
@@ -19,9 +21,19 @@ export function backupsFolder(home: string): string {
   return join(home, 'backups')
 }
 
+/** A copy that filled the disk would halt the server that it is to protect. */
+async function requireRoom(folder: string, target: string): Promise<void> {
+  let bytes = RESERVE_BYTES
+  for (const name of await readdir(folder, { recursive: true })) bytes += (await stat(join(folder, name))).size
+  const { blocks, bavail, bsize } = await statfs(dirname(target))
+  if (blocks > 0 && bavail * bsize < bytes)
+    throw new Error(`the disk is full: a copy needs ${size(bytes)}, and it has ${size(bavail * bsize)} left`)
+}
+
 /** For a database that nobody has open. */
-export function copyClosed(home: string, target: string): Promise<void> {
-  return cp(databaseFolder(home), target, { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE })
+export async function copyClosed(home: string, target: string): Promise<void> {
+  await requireRoom(databaseFolder(home), target)
+  await cp(databaseFolder(home), target, { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE })
 }
 
 /** It has one connection and no background writer, so no file changes while a transaction is open. */

@@ -20,18 +20,19 @@ export function unusable(error: unknown): Refusal {
   )
 }
 
-async function migrateAlone(url: string): Promise<void> {
+/** Does work on one connection of its own, which migrates nothing. */
+export async function withConnection<T>(url: string, work: (client: postgres.Sql) => Promise<T>): Promise<T> {
   const client = postgres(url, { ...OPTIONS, max: 1 })
-  try {
+  return work(client).finally(() => client.end())
+}
+
+function migrateAlone(url: string): Promise<void> {
+  return withConnection(url, async (client) => {
     // drizzle's migrator races with itself when processes start together.
     await client`select pg_advisory_lock(${MIGRATION_LOCK})`
     await pendingMigrations(drizzle(client), 'Start that release, or restore a backup from before the upgrade.')
     await migrate(drizzle(client), { migrationsFolder: packagePath('migrations') })
-  } catch (error) {
-    throw unusable(error)
-  } finally {
-    await client.end()
-  }
+  }).catch((error: unknown) => Promise.reject(unusable(error)))
 }
 
 export async function openPostgres(url: string): Promise<Database> {

@@ -3,6 +3,7 @@ import { fromDrizzle, PgBoss } from 'pg-boss'
 import type { Logger } from '../config/logger.ts'
 import type { Database, Db } from './database.ts'
 import { HEARTBEAT_SECONDS } from './hold.ts'
+import { repeat } from './repeat.ts'
 import { isLostConnection } from './trouble.ts'
 import { CHANNEL, type Intake, type JobHandler, QUEUE, startWorker, type Worker } from './worker.ts'
 
@@ -51,7 +52,6 @@ export async function createQueue(database: Database, logger: Logger): Promise<Q
   })
 
   let steadyFrom = Date.now() + GRACE_MS
-  let supervising: Promise<void> | undefined
   /** Puts the jobs of dead workers back. On its own timer pg-boss would, after an outage, take everyone for dead. */
   async function supervise(): Promise<void> {
     const askedAt = Date.now()
@@ -64,8 +64,7 @@ export async function createQueue(database: Database, logger: Logger): Promise<Q
       report(error)
     }
   }
-  const tick = (): void => void (supervising ??= supervise().finally(() => (supervising = undefined)))
-  const timer = embedded ? undefined : setInterval(tick, SUPERVISE_MS)
+  const supervising = embedded ? undefined : repeat(SUPERVISE_MS, supervise, report)
 
   async function enqueue(tx: Db, sessionId: string): Promise<void> {
     const within = fromDrizzle(tx as Parameters<typeof fromDrizzle>[0], sql)
@@ -77,8 +76,7 @@ export async function createQueue(database: Database, logger: Logger): Promise<Q
     enqueue,
     work: (handler, intake) => startWorker({ boss, database, logger, enqueue, report }, handler, intake),
     async close() {
-      clearInterval(timer)
-      await supervising
+      await supervising?.close()
       await boss.stop({ graceful: false })
     },
   }

@@ -37,6 +37,7 @@ export async function openReopening(folder: string, create: () => Promise<PGlite
   let current = await open()
   async function reopen(): Promise<void> {
     if (current.panic && fullDisk(folder)) throw current.panic
+    // Closing the old one would run a statement, so its files stay open until the process ends.
     if (current.panic) current = await open()
   }
 

@@ -6,7 +6,7 @@ import { LRUCache } from 'lru-cache'
 const MAX_STATEMENTS = 100
 /** A longer text holds a batch of values, and will hardly come again. */
 const MAX_TEXT_CHARS = 8_000
-/** A plan that suited a small table must not outlive it, and nothing analyses the tables as they grow. */
+/** A plan that suited a small table must not outlive it, and the tables are analysed only twice an hour. */
 const PLAN_MS = 20_000
 
 type Query = Transaction['query']

@@ -11,11 +11,13 @@ const DISK_FULL = '53100'
 /** Postgres's own: a lost connection, a shutdown or start, too many clients, an ended transaction, a standby. */
 const AWAY_STATE = /^(08...|57P0[1-35]|53300|25P0[34]|25006)$/
 const AWAY_NETWORK = /^(CONNECTION_|CONNECT_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|ENOTFOUND|EAI_AGAIN)/
+/** The statement's own fault: its data, a constraint other than a unique one, its syntax, a limit. */
+const RECURRING_STATE = /^(22|23(?!505)|42|54)/
 /** pg-boss's driver gives these no code. */
 const PG_LOST = /^(Connection terminated|timeout exceeded when trying to connect)/
 
 /** Marks an error as the driver's where drizzle does not: at the start and the end of a transaction, and in pg-boss. */
-export class DriverError extends Error {}
+class DriverError extends Error {}
 
 export function throwAsDrivers(cause: unknown): never {
   throw cause instanceof DrizzleQueryError ? cause : new DriverError(messageOf(cause), { cause })
@@ -55,7 +57,7 @@ export function isDatabaseAway(error: unknown): boolean {
 }
 
 /** The refusal that explains an error, if the database is away or has no room. */
-export function databaseTrouble(error: unknown): Refusal | undefined {
+function databaseTrouble(error: unknown): Refusal | undefined {
   if (codeOf(causeOf(error)) === DISK_FULL)
     return new Refusal(
       'unavailable',
@@ -64,9 +66,10 @@ export function databaseTrouble(error: unknown): Refusal | undefined {
   return isDatabaseAway(error) ? databaseAway() : undefined
 }
 
-/** An error of the database never ends a run: the next job takes it up. */
+/** An error of the database that may pass. It never ends a run: the next job takes it up. */
 export function isDatabaseError(error: unknown): boolean {
-  return causeOf(error) !== error || databaseTrouble(error) !== undefined
+  const cause = causeOf(error)
+  return (cause !== error && !RECURRING_STATE.test(codeOf(cause))) || databaseTrouble(error) !== undefined
 }
 
 /** The refusal that explains an error, if it is the database's trouble or this machine's full disk. */
@@ -80,7 +83,7 @@ export function troubleOf(error: unknown, home: string): Refusal | undefined {
 
 /** An error in words for whoever met it. */
 export function explain(error: unknown, home: string): string {
-  return messageOf(troubleOf(error, home) ?? error)
+  return messageOf(troubleOf(error, home) ?? causeOf(error))
 }
 
 /** Does work again and again while the database is away or full. It must be safe to repeat. */

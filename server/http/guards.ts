@@ -35,10 +35,10 @@ export function checkHostAndOrigin({ HOST, PUBLIC_URL }: Config): MiddlewareHand
   }
 }
 
-/** Keeps the last of the disk for the embedded database. People can still sign in, read, stop and delete. */
+/** Keeps the last of the disk for the embedded database. People can still sign in, read, stop, delete, and change rights. */
 export function spareFullDisk({ THREADSMITH_HOME: home }: Config): MiddlewareHandler<Env> {
   return (c, next) => {
-    const adds = ['POST', 'PUT', 'PATCH'].includes(c.req.method) && !/^\/api\/auth\/|\/(stop|search)$/.test(c.req.path)
+    const adds = c.req.method === 'POST' && !/^\/api\/auth\/|\/(stop|search)$/.test(c.req.path)
     const full = adds && fullDisk(home)
     if (full) throw new Refusal('unavailable', `${full.detail} Nothing was saved. ${full.fix}`)
     return next()

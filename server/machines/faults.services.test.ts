@@ -174,14 +174,15 @@ test("Postgres's full disk is named, and a run goes on once there is room", asyn
   await sql`alter table events set tablespace pg_default`
 })
 
-test('cleaning takes what is idle or stray, and sessions only under a retention', async () => {
+test('cleaning takes what is idle, sessions only under a retention, and never a mirror', async () => {
   const home = main.settings.THREADSMITH_HOME
   const [old, recent] = [await main.open(), await main.open()]
   for (const session of [old, recent]) await session.tool('edit_file', FIX_SUM.arguments)
-  const [stray, cloning] = [0, 1].map(() => join(home, 'projects', `${crypto.randomUUID()}.git`))
+  // As after a start on the wrong database.
+  const stray = join(home, 'projects', `${crypto.randomUUID()}.git`)
   const cache = join(home, 'dependencies', main.projectId, 'entry')
   const longAgo = new Date(Date.now() - 40 * 86_400_000)
-  for (const folder of [stray, cloning, cache]) mkdirSync(folder, { recursive: true })
+  for (const folder of [stray, cache]) mkdirSync(folder, { recursive: true })
   const folderOf = ({ id }) => join(home, 'sessions', id)
   const mirror = join(home, 'projects', `${main.projectId}.git`)
   for (const folder of [stray, cache, mirror, folderOf(old), folderOf(recent)]) utimesSync(folder, longAgo, longAgo)
@@ -196,8 +197,8 @@ test('cleaning takes what is idle or stray, and sessions only under a retention'
 
   await age()
   await clean(partsWith({}), expect.unreachable)
-  expect([folderOf(old), stray, cache].filter(existsSync)).toEqual([])
-  expect([folderOf(recent), cloning, mirror].every(existsSync)).toBe(true)
+  expect([folderOf(old), cache].filter(existsSync)).toEqual([])
+  expect([folderOf(recent), stray, mirror].every(existsSync)).toBe(true)
   expect((await old.tool('shell_command', { command: 'cat sum.mjs' })).output).toMatch(/a \+ b[^]*rebuilt/)
 
   await age()
@@ -231,6 +232,7 @@ test('a full home folder, with the embedded database in it, pauses a run and nam
   }
   expect(await server.api.request(`POST /api/sessions/${session.id}/messages`, { text: 'Hi' })).toMatchObject(full)
   expect(await server.api.request('GET /readyz')).toMatchObject(full)
+  expect((await server.api.request(`PATCH /api/sessions/${session.id}`, { private: true })).status).toBe(200)
   await sleep(1_500)
   expect((await server.api.ok('GET /api/status')).checks).toContainEqual(
     expect.objectContaining({ name: 'Disk', state: 'missing' }),

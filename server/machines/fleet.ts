@@ -119,8 +119,11 @@ export async function joinFleet(parts: FleetParts): Promise<Fleet> {
   async function look(): Promise<void> {
     if (!roles.worker || (peers.length === 0 && !isIdleForLack())) return
     modelChecks = await models.checks()
-    const found = await models.embedder(AbortSignal.timeout(CHECKS_MS)).catch(() => undefined)
-    embedder = found ? { name: found.name, key: found.key, dimensions: found.dimensions } : null
+    // One slow look must not make the fleet change models, and embed everything again.
+    embedder = await models.embedder(AbortSignal.timeout(CHECKS_MS)).then(
+      (found) => (found ? { name: found.name, key: found.key, dimensions: found.dimensions } : null),
+      () => embedder,
+    )
   }
 
   if (!embedded)

@@ -1,7 +1,7 @@
 import { drizzle } from 'drizzle-orm/postgres-js'
-import postgres from 'postgres'
 import type { Config } from '../config/settings.ts'
 import { hasKey, openVault } from '../config/vault.ts'
+import { withConnection } from '../db/postgres.ts'
 import type { Check } from '../protocol/checks.ts'
 import { count } from '../protocol/format.ts'
 import { discordWith, liveProcesses, type Peer, SAME_KEY } from './registry.ts'
@@ -18,11 +18,8 @@ function checkOf({ name, version, api, worker, state, jobs, checks }: Peer): Che
 /** For `doctor`: who is running on the database, and whether a process with these settings could join them. */
 export async function inspectFleet(config: Config): Promise<Check[]> {
   if (!config.DATABASE_URL) return []
-  const client = postgres(config.DATABASE_URL, { max: 1, connect_timeout: 5 })
   // A database that does not answer has a check of its own, and a new one has no table yet.
-  const peers = await liveProcesses(drizzle(client))
-    .catch(() => [])
-    .finally(() => client.end())
+  const peers = await withConnection(config.DATABASE_URL, (client) => liveProcesses(drizzle(client))).catch(() => [])
   if (peers.length === 0) return []
   const discord = hasKey(config)
     ? discordWith(peers, await openVault(config), config, false)

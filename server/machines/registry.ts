@@ -35,7 +35,7 @@ export function proofOf(vault: Vault, config: Config): string {
   return vault.seal(cookieHash(config), PROOF_OWNER)
 }
 
-export function secondsAgo(seconds: number): SQL {
+function secondsAgo(seconds: number): SQL {
   return sql`now() - ${`${seconds} seconds`}::interval`
 }
 

@@ -1,11 +1,11 @@
 // The record of who used the models: a row for each day, person, project and model.
-import { eq, type SQL, sql } from 'drizzle-orm'
+import { type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
-import { usageScope } from '../auth/usage-scope.ts'
+import { groupUsage, usageScope } from '../auth/usage-report.ts'
 import type { Logger } from '../config/logger.ts'
 import type { Db } from '../db/database.ts'
-import { projects, users } from '../db/schema.ts'
 import { modelUsage } from '../db/usage-schema.ts'
+import { DAY_MS } from '../protocol/days.ts'
 import { Refusal } from '../protocol/errors.ts'
 import type { UsageFilter, UsageTotals, UsageView } from '../protocol/pool.ts'
 import type { User } from '../protocol/team.ts'
@@ -13,7 +13,6 @@ import type { Use } from './types.ts'
 
 /** A step never waits for its record, and a crash loses at most this much of it. */
 const FLUSH_MS = 2_000
-const DAY_MS = 86_400_000
 const DEFAULT_DAYS = 30
 const SUMS = ['requests', 'promptTokens', 'cachedTokens', 'outputTokens', 'slotSeconds', 'waitSeconds'] as const
 
@@ -50,24 +49,7 @@ async function read(db: Db, reader: User, filter: UsageFilter): Promise<UsageVie
     ...Object.fromEntries(SUMS.map((name) => [name, sql`coalesce(sum(${modelUsage[name]}), 0)`.mapWith(Number)])),
     longestWaitSeconds: sql`coalesce(max(${modelUsage.longestWaitSeconds}), 0)`.mapWith(Number),
   } as Record<keyof UsageTotals, SQL<number>>
-  const by = (id: PgColumn, name: PgColumn = id): Promise<UsageView['byDay']> =>
-    db
-      .select({ id: sql<string>`${id}`, name: sql<string>`coalesce(max(${name}), '')`, ...totals })
-      .from(modelUsage)
-      .leftJoin(users, eq(users.id, modelUsage.personId))
-      .leftJoin(projects, eq(projects.id, modelUsage.projectId))
-      .where(where)
-      .groupBy(id)
-      .orderBy(id)
-  return {
-    from,
-    to,
-    total: (await db.select(totals).from(modelUsage).where(where))[0]!,
-    byPerson: await by(modelUsage.personId, users.name),
-    byProject: await by(modelUsage.projectId, projects.name),
-    byModel: await by(modelUsage.model),
-    byDay: await by(modelUsage.day),
-  }
+  return { from, to, ...(await groupUsage<UsageTotals>(db, modelUsage, totals, where)) }
 }
 
 export function createUsage(db: Db, logger: Logger): Usage {

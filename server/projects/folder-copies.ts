@@ -53,7 +53,9 @@ export function withFolderCopies(mirror: Mirror, db: Db, projectId: string, home
   async function share(base: Base, isDefault: boolean): Promise<void> {
     if (tooLarge || !isFolderHere(await repoOf())) return
     const stored = await copies()
-    const last = stored.findLast((copy) => (isDefault ? copy.isDefault : copy.base.branch === base.branch))
+    // Another machine may have a clone at the same path, and the two must not overrule each other for ever.
+    const own = stored.filter((copy) => copy.place === place)
+    const last = own.findLast((copy) => (isDefault ? copy.isDefault : copy.base.branch === base.branch))
     if (last?.base.commit === base.commit && last.base.branch === base.branch) return
     // Every ref, for the submodules' sake.
     const tips = oneLine(await git(['for-each-ref', '--format=%(objectname)']))

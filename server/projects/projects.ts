@@ -27,6 +27,7 @@ import type { Base } from './mirror.ts'
 import type { Origins } from './origins.ts'
 import { openRepository, type Repository } from './repository.ts'
 import { createSampleRepository } from './sample.ts'
+import { sessionsFolder } from './session-folder.ts'
 import { createTrees } from './trees.ts'
 
 export type Project = ProjectView
@@ -147,7 +148,11 @@ export function createProjects(db: Db, config: Config, origins: Origins): Projec
     async readFolders() {
       const here = (await db.select().from(projects)).filter(({ repo }) => isFolderHere(repo))
       // One that cannot be read says so to whoever starts a session on it.
-      for (const row of here) await fetch(row).catch(() => {})
+      for (const row of here)
+        await origins
+          .mirror(row.id)
+          .fetch()
+          .catch(() => {})
     },
 
     update: (id, wanted, user) =>
@@ -175,7 +180,9 @@ export function createProjects(db: Db, config: Config, origins: Origins): Projec
       const key = `${id} ${base.commit}`
       const open = repositories.get(key)
       if (open && existsSync(open.dir)) return open
-      const dir = join(home, 'sessions', id)
+      // Opening makes the folder again, in which the old object would look whole to a second caller.
+      repositories.delete(key)
+      const dir = join(sessionsFolder(home), id)
       const repository = await openRepository(db, origins.mirror(projectId), { id, dir, base })
       repositories.set(key, repository)
       return repository

@@ -1,7 +1,6 @@
 import { existsSync, type Stats } from 'node:fs'
-import { mkdir, readFile, writeFile } from 'node:fs/promises'
+import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import { TODO_FILE } from '../protocol/todo.ts'
 import { createFiles, type Files } from './files.ts'
 import { type Git, records } from './git.ts'
 import { type GitObject, objectOf } from './objects.ts'
@@ -10,32 +9,13 @@ import { removeFolder } from './remove-folder.ts'
 import type { Repository, TreeEdit } from './repository.ts'
 import { gitlinksOf, submoduleFiles, writeSubmodule } from './submodules.ts'
 import { foldersOf, MODE } from './trees.ts'
+import { findUntracked, isMisnamed } from './untracked.ts'
 import { createWorkspaceIndex } from './workspace-index.ts'
 import { trackWrites } from './written.ts'
 
 export const MAX_CHECKPOINT_FILE_BYTES = 50 * 2 ** 20
 export const MAX_CHECKPOINT_BYTES = 200 * 2 ** 20
 export const MAX_CHECKPOINT_NEW_FILES = 50_000
-
-/** What tools and test runs leave behind, kept out of checkpoints even when the project does not ignore it. */
-const LITTER = [
-  `/${TODO_FILE}`,
-  '.threadsmith-*',
-  'node_modules',
-  '.venv/',
-  '__pycache__/',
-  '*.pyc',
-  '*.egg-info/',
-  '.pytest_cache/',
-  '.mypy_cache/',
-  '.ruff_cache/',
-  '.hypothesis/',
-  '.tox/',
-  '.coverage',
-  '.nyc_output/',
-  '.eslintcache',
-  '*.tsbuildinfo',
-]
 
 /** Names that change what git ignores, or that git may refuse. */
 const NAME_FOR_GIT = /\.git(?!hub|lab)|git~|\p{C}/iu
@@ -78,22 +58,12 @@ export interface Workspace {
   ignore(paths: string[]): Promise<void>
 }
 
-/** A name that is not UTF-8 arrives with replacement characters, under which it cannot be opened. */
-function isMisnamed(path: string): boolean {
-  return path.includes('\ufffd')
-}
-
 function modeOf({ mode }: Stats): string {
   return mode & 0o100 ? MODE.executable : MODE.file
 }
 
 export async function openWorkspace(repository: Repository, root: string, tree: string): Promise<Workspace> {
-  const [dir, home, indexPath, excludes] = [
-    join(root, 'files'),
-    join(root, 'home'),
-    join(root, 'index'),
-    join(root, 'exclude'),
-  ]
+  const [dir, home, indexPath] = [join(root, 'files'), join(root, 'home'), join(root, 'index')]
   const gitIn =
     (folder: string, indexFile: string): Git =>
     (args, options) =>
@@ -102,43 +72,26 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
   const index = createWorkspaceIndex(repository, git, indexPath)
   const written = trackWrites(createFiles(dir))
   const { files } = written
-  const others = ['ls-files', '-z', '--others', '--exclude-standard', `--exclude-from=${excludes}`]
+  const untracked = findUntracked(root, dir, git, (folder) => gitIn(folder, join(root, 'no-index')))
 
   await repository.require(tree)
   // The exclude file is written last, so without it the checkout was cut short.
-  const exists = (): boolean => existsSync(excludes) && existsSync(dir)
+  const exists = (): boolean => untracked.hasBegun() && existsSync(dir)
   let fresh = !exists()
   if (fresh) {
     await removeFolder(root)
     await Promise.all([dir, home].map((folder) => mkdir(folder, { recursive: true })))
     await git(['read-tree', '--reset', '-u', tree])
     for (const link of await gitlinksOf(repository.git, tree)) await writeSubmodule(repository, files, link)
-    await writeFile(excludes, `${LITTER.join('\n')}\n`)
+    await untracked.begin()
     written.take()
   } else written.loseTrack()
   let current = fresh ? tree : await index.recover()
   let links = await gitlinksOf(repository.git, current)
 
-  /** Cargo's and Maven's output; a `target` folder elsewhere may be source. */
-  function isBuildOutput(path: string): boolean {
-    const parent = /^(.*?\/)??target\//.exec(path)
-    return parent !== null && ['Cargo.toml', 'pom.xml'].some((name) => existsSync(join(dir, parent[1] ?? '', name)))
-  }
-
-  // Git only names files here. Their bytes are read through `files`, which cannot be led out of the workspace.
-  async function untracked(prefix = ''): Promise<string[]> {
-    const list = prefix ? gitIn(join(dir, prefix), join(root, 'no-index')) : git
-    const names = records(await list(others))
-    const found: string[][] = []
-    // Git stops at a nested repository, as `cargo new` makes one; its files count like any others.
-    for (const name of names)
-      found.push(name.endsWith('/') && !isMisnamed(name) ? await untracked(prefix + name) : [prefix + name])
-    return found.flat().filter((path) => !isBuildOutput(path))
-  }
-
   async function scan(): Promise<Snapshot> {
     await index.catchUp()
-    const [modified, added] = await Promise.all([git(['ls-files', '-z', '--modified']).then(records), untracked()])
+    const [modified, added] = await Promise.all([git(['ls-files', '-z', '--modified']).then(records), untracked.list()])
     const leftOut = added.length > MAX_CHECKPOINT_NEW_FILES ? added.splice(0) : []
     const edits: TreeEdit[] = []
     let room = MAX_CHECKPOINT_BYTES
@@ -161,12 +114,6 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     return { tree: current, leftOut }
   }
 
-  /** Git is given no index, which it would read whole. */
-  async function wouldAdd(path: string): Promise<boolean> {
-    const listed = await gitIn(dir, join(root, 'no-index'))([...others, '--', path])
-    return listed.toString() === `${path}\0` && !isBuildOutput(path)
-  }
-
   /** What `scan` would give when only this file has changed. Nothing in any case that is not plain. */
   async function takeFile(path: string): Promise<Snapshot | undefined> {
     const [stats, bytes] = await Promise.all([
@@ -178,7 +125,7 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     const put = await putFile(repository, from, { path, mode, blob })
     if (!put) return undefined
     const { objects, added } = put
-    const [counts] = await Promise.all([!added || wouldAdd(path), repository.writeObjects(objects)])
+    const [counts] = await Promise.all([!added || untracked.wouldAdd(path), repository.writeObjects(objects)])
     if (!counts) return undefined
     await index.postpone({ path, mode, oid: blob.oid }, put.tree)
     current = put.tree
@@ -253,7 +200,7 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
     },
     async listIgnored() {
       await index.catchUp()
-      return records(await git([...others, '--ignored', '--directory']))
+      return untracked.listIgnored()
     },
     tree: () => current,
     snapshot,
@@ -264,12 +211,8 @@ export async function openWorkspace(repository: Repository, root: string, tree: 
       await index.catchUp()
       const own = records(await git(['ls-files', '-z'])).filter((path) => !links.some((link) => link.path === path))
       const inner = await Promise.all(links.map((link) => submoduleFiles(repository, link)))
-      return [...own, ...inner.flat().map(({ path }) => path), ...(await untracked())].sort()
+      return [...own, ...inner.flat().map(({ path }) => path), ...(await untracked.list())].sort()
     },
-    async ignore(paths) {
-      const patterns = paths.map((path) => `/${path.replace(/[\\*?[ !#]/g, '\\$&').replaceAll('\n', '?')}`)
-      const lines = new Set([...(await readFile(excludes, 'utf8')).split('\n'), ...patterns])
-      await writeFile(excludes, [...lines].join('\n'))
-    },
+    ignore: untracked.ignore,
   }
 }

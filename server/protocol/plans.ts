@@ -1,6 +1,6 @@
 import { z } from 'zod'
 
-export const MAX_PLAN_STEPS = 100
+const MAX_PLAN_STEPS = 100
 
 export const PlanAction = z.enum([
   'create_file',

@@ -44,7 +44,7 @@ function resultOf({ outcome, summary, reason, evidence }: EventOf<'run.finished'
  * What people said and decided, and what came of it, as one text for each run. Tool output and what a run retrieved
  * are left out, so that nothing is remembered at second hand. A text's path is its run and its day: `3 2026-01-31`.
  */
-export function runTexts(log: SessionEvent[]): { path: string; text: string }[] {
+function runTexts(log: SessionEvent[]): { path: string; text: string }[] {
   const runs = new Map<number, { path: string; sayings: string[] }>()
   const subjects = new Map<string, Subject>()
   let started = 0

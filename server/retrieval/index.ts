@@ -5,6 +5,7 @@ import type { Logger } from '../config/logger.ts'
 import type { Database } from '../db/database.ts'
 import { sessions } from '../db/schema.ts'
 import { segments } from '../db/search-schema.ts'
+import { DAY_MS } from '../protocol/days.ts'
 import type { CodeHit, ConversationHit, IndexStatus, SearchRequest } from '../protocol/search.ts'
 import { createBackground, within } from './background.ts'
 import { placeOfRun, rememberProject } from './conversations.ts'
@@ -20,7 +21,6 @@ import { INDEX_WAIT_MS, type SessionFiles, sessionView } from './session-view.ts
 const SHORT_WAIT_MS = 500
 const CONVERSATIONS_WAIT_MS = 3_000
 const SWEEP_MS = 60_000
-const DAY_MS = 24 * 3_600_000
 
 export interface CodeChoice {
   /** The project's own files when absent. */

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { sql } from 'drizzle-orm'
 import type { Logger } from '../config/logger.ts'
 import type { Database } from '../db/database.ts'
@@ -6,6 +7,7 @@ import type { SessionEvent, Transient } from '../protocol/events.ts'
 
 const CHANNEL = 'threadsmith_feed'
 const BATCH_MS = 20
+const CLOSE_MS = 1_000
 /** Postgres takes 8,000 bytes in a notification. */
 const MAX_PAYLOAD_BYTES = 7_500
 /** Covers a process that died between its commit and its notification. */
@@ -17,7 +19,8 @@ export type News = { events: SessionEvent[] } | { transient: Transient }
 export interface Feed {
   publish(sessionId: string, news: News): void
   subscribe(sessionId: string, listener: (news: News) => void): () => void
-  close(): void
+  /** Sends what is still to go, which may be a revocation. */
+  close(): Promise<void>
 }
 
 /** Carries news to this process's listeners at once, and to other processes in batched notifications. */
@@ -55,6 +58,9 @@ export async function createFeed(database: Database, logger: Logger): Promise<Fe
       await database.db.execute(sql`select pg_notify(${CHANNEL}, ${`["${origin}",${batch.join()}]`})`)
   }
 
+  const warn = (err: unknown): void => logger.warn({ err }, 'could not notify other processes')
+  const send = (): Promise<void> => (sending = sending.then(flush).catch(warn))
+
   function receive(payload: string): void {
     const [from, ...items] = JSON.parse(payload) as [string, ...[string, News][]]
     if (from !== origin) for (const [sessionId, news] of items) deliver(sessionId, news)
@@ -67,12 +73,7 @@ export async function createFeed(database: Database, logger: Logger): Promise<Fe
     publish(sessionId, news) {
       deliver(sessionId, news)
       if (database.embedded) return
-      if (outbox.length === 0)
-        setTimeout(() => {
-          sending = sending
-            .then(flush)
-            .catch((err: unknown) => logger.warn({ err }, 'could not notify other processes'))
-        }, BATCH_MS)
+      if (outbox.length === 0) setTimeout(() => void send(), BATCH_MS)
       // Other processes reread durable events by number.
       outbox.push(JSON.stringify([sessionId, 'events' in news ? { events: [] } : news]))
     },
@@ -87,7 +88,7 @@ export async function createFeed(database: Database, logger: Logger): Promise<Fe
 
     close() {
       clearInterval(timer)
-      outbox = []
+      return Promise.race([send(), sleep(CLOSE_MS, undefined, { ref: false })])
     },
   }
 }

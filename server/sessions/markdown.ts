@@ -1,12 +1,7 @@
 import type { SessionEvent } from '../protocol/events.ts'
+import { fenced } from '../protocol/format.ts'
 
 /** A fence longer than any run of backticks in the text, so that the text cannot end it. */
-function fenced(text: string, language = 'text'): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2)
-  const fence = '`'.repeat(longest + 1)
-  return `${fence}${language}\n${text.replace(/\n$/, '')}\n${fence}`
-}
-
 function inline(text: string): string {
   return text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>]/g, '\\$&')
 }
@@ -31,7 +26,7 @@ function blocksOf({ type, data, actor, at }: SessionEvent, calls: Map<string, un
       return [
         `**${name}** called ${inline(data.name)}${data.success ? '' : ', which failed'}:`,
         fenced(JSON.stringify(calls.get(data.callId) ?? {}, null, 2), 'json'),
-        ...(result ? [fenced(result)] : []),
+        ...(result ? [fenced(result, 'text')] : []),
       ]
     }
     case 'plan.proposed':

@@ -1,9 +1,7 @@
 import { and, eq, ne, type SQL, sql } from 'drizzle-orm'
-import type { PgColumn } from 'drizzle-orm/pg-core'
-import { usageScope } from '../auth/usage-scope.ts'
+import { groupUsage, usageScope } from '../auth/usage-report.ts'
 import type { Db } from '../db/database.ts'
 import { runCounts } from '../db/run-schema.ts'
-import { projects, users } from '../db/schema.ts'
 import { Outcome } from '../protocol/events.ts'
 import type { UsageFilter } from '../protocol/pool.ts'
 import type { User } from '../protocol/team.ts'
@@ -27,21 +25,8 @@ export async function runUsage(
   filter: UsageFilter & { from: string; to: string },
 ): Promise<RunUsage> {
   const where = await usageScope(db, reader, runCounts, filter)
-  const by = (id: PgColumn, label: PgColumn = id): Promise<RunUsage['byDay']> =>
-    db
-      .select({ id: sql<string>`${id}`, name: sql<string>`coalesce(max(${label}), '')`, ...TOTALS })
-      .from(runCounts)
-      .leftJoin(users, eq(users.id, runCounts.personId))
-      .leftJoin(projects, eq(projects.id, runCounts.projectId))
-      .where(where)
-      .groupBy(id)
-      .orderBy(id)
   return {
-    total: (await db.select(TOTALS).from(runCounts).where(where))[0]!,
-    byPerson: await by(runCounts.personId, users.name),
-    byProject: await by(runCounts.projectId, projects.name),
-    byModel: await by(runCounts.model),
-    byDay: await by(runCounts.day),
+    ...(await groupUsage<RunUsage['total']>(db, runCounts, TOTALS, where)),
     byTool: await db
       .select({ name, ...CALLS })
       .from(runCounts)

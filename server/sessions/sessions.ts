@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { and, desc, eq, lt, lte } from 'drizzle-orm'
 import { actorOf, type Caller, requireProject, requireSession, type Right, visibleSessions } from '../auth/access.ts'
-import { record } from '../auth/audit.ts'
 import type { Config } from '../config/settings.ts'
 import type { Db } from '../db/database.ts'
 import { earlierAnswer, once } from '../db/once.ts'
@@ -34,6 +33,7 @@ import type { Feed } from './feed.ts'
 import { type Log, type Transaction, type TransactOptions, unknownSession } from './log.ts'
 import { makeWayForPlan, postedMessage, requireModelChoice } from './messages.ts'
 import { tallyOf } from './policy.ts'
+import { removeSession } from './removal.ts'
 import { announceRevocation } from './revocation.ts'
 import { requireUnmoved, storeUpload } from './uploads.ts'
 import { electorateOf, vote } from './votes.ts'
@@ -222,11 +222,7 @@ export function createSessions(parts: {
       for (const end = Date.now() + STOP_MS; Date.now() < end && (await log.isBusy(id));) await sleep(50)
       await db.transaction((tx) =>
         once(tx, key, async () => {
-          const [row] = await tx.delete(sessions).where(eq(sessions.id, id)).returning()
-          if (!row) return
-          await tx.insert(deletedSessions).values({ id })
-          await record(tx, { action: 'session.deleted', actor: user, projectId: row.projectId, sessionId: id })
-          await queue.enqueue(tx, id)
+          if (await removeSession(tx, id, { actor: user })) await queue.enqueue(tx, id)
         }),
       )
       announceRevocation(feed, id)

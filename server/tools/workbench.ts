@@ -137,11 +137,12 @@ export function createWorkbenches(sandboxes: Sandboxes): Workbenches {
     },
 
     async hold(sessionId, work) {
-      const entry = entryOf(sessionId)
-      clearTimeout(entry.idle)
+      clearTimeout(entryOf(sessionId).idle)
       try {
         return await work()
       } finally {
+        // The work may have released the session, and a timer on its old entry could never be cleared.
+        const entry = entryOf(sessionId)
         entry.idle = setTimeout(() => void release(sessionId), IDLE_MS).unref()
       }
     },

@@ -93,24 +93,13 @@ async function attach(): Promise<void> {
   </section>
 </template>
 
+<style scoped src="./settings-section.css"></style>
 <style scoped>
-section {
-  display: grid;
-  grid-template-columns: 170px minmax(0, 1fr);
-  gap: 12px;
-  padding: 22px 0;
-  border-top: 1px solid var(--line);
-}
 label {
   font-size: 13px;
   font-weight: 500;
 }
 details {
   overflow-wrap: anywhere;
-}
-@media (max-width: 960px) {
-  section {
-    grid-template-columns: minmax(0, 1fr);
-  }
 }
 </style>

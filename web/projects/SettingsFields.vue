@@ -186,14 +186,8 @@ const form = defineModel<SettingsForm>({ required: true })
   </section>
 </template>
 
+<style scoped src="./settings-section.css"></style>
 <style scoped>
-section {
-  display: grid;
-  grid-template-columns: 170px minmax(0, 1fr);
-  gap: 12px;
-  padding: 22px 0;
-  border-top: 1px solid var(--line);
-}
 section:first-child {
   padding-top: 0;
   border: 0;
@@ -208,10 +202,5 @@ section:first-child {
   grid-template-columns: repeat(3, minmax(0, 1fr));
   gap: 10px;
   align-items: end;
-}
-@media (max-width: 960px) {
-  section {
-    grid-template-columns: minmax(0, 1fr);
-  }
 }
 </style>

@@ -1,7 +1,6 @@
+import { DAY_MS } from '../../server/protocol/days.ts'
 import type { UsageTotals } from '../../server/protocol/pool.ts'
 import type { RunTotals, UsageReport } from '../../server/protocol/usage.ts'
-
-const DAY_MS = 86_400_000
 
 export type Totals = UsageTotals & RunTotals
 export type Row = Totals & { id: string; name: string }

@@ -1,6 +1,6 @@
 import type { FilesInfoResponse } from '@slack/web-api'
-import { fenced } from '../../../server/context/repository-text.ts'
 import { messageOf } from '../../../server/protocol/errors.ts'
+import { fenced } from '../../../server/protocol/format.ts'
 import { readBody } from '../../../server/tools/web/fetching.ts'
 import { nameOf } from '../directory.ts'
 import { readMessages } from '../history.ts'

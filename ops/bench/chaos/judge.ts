@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { SessionEvent } from '../../../server/protocol/events.ts'
 
-export const TAKEOVER_LIMIT_MS = 30_000
+const TAKEOVER_LIMIT_MS = 30_000
 
 /** What one client knows of its session, and what the servers say of it at the end. */
 export interface Story {
@@ -35,7 +35,7 @@ export interface Verdict {
   late: string[]
 }
 
-export function markIn(command: unknown): string {
+function markIn(command: unknown): string {
   return /mark-\d+/.exec(String(command))?.[0] ?? ''
 }
 

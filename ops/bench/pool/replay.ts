@@ -35,10 +35,6 @@ export function agentStep(step: number): Pick<SimulatedRequest, 'promptTokens' |
   return { promptTokens: 3_000 + step * (800 + 300), outputTokens: 300 }
 }
 
-export function percentile(values: number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1] ?? NaN
-}
-
 export function replay(pool: SimulatedPool, policy: Policy, lanes: ReplayedLane[]): Replayed {
   const clock = createClock()
   const scheduler = createScheduler(policy)

@@ -61,10 +61,6 @@ export function indexReaches(
   return until('the index', probe, 4 * 3_600_000)
 }
 
-export function percentile(values: number[], share: number): number {
-  return Math.round(values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1]!)
-}
-
 export function printLoad(): void {
   console.log(
     `Load average: ${loadavg()

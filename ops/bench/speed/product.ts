@@ -22,7 +22,7 @@ export interface Product extends Client {
 /** A module of 14 lines, different for each number. */
 export function moduleText(n: number): string {
   return `// Prices the orders of region ${n}.
-export const RATE_${n} = ${n % 97} / 100
+const RATE_${n} = ${n % 97} / 100
 
 export function total${n}(orders) {
   let sum = 0
@@ -33,7 +33,7 @@ export function total${n}(orders) {
   return Math.round(sum * (1 + RATE_${n}))
 }
 
-export const isLarge${n} = (orders) => total${n}(orders) > ${n * 13}
+const isLarge${n} = (orders) => total${n}(orders) > ${n * 13}
 export default total${n}
 `
 }
@@ -84,13 +84,9 @@ export async function startProduct(
   }
 }
 
-export function megabytesOf(pid: number, field: 'VmRSS' | 'VmHWM'): number {
+function megabytesOf(pid: number, field: 'VmRSS' | 'VmHWM'): number {
   const [, kilobytes] = new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))!
   return Math.round(Number(kilobytes) / 1_024)
-}
-
-export function quantile(values: number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1] ?? NaN
 }
 
 /** Prints a figure beside its target. A miss fails the benchmark. */

@@ -1,7 +1,7 @@
-import { fenced } from '../../context/repository-text.ts'
 import { EMPTY_TREE, oneLine } from '../../projects/git.ts'
 import { mergeTrees } from '../../projects/merge.ts'
 import { sessionBranch } from '../../projects/session-branch.ts'
+import { fenced } from '../../protocol/format.ts'
 import { MAIN, SYSTEM } from '../../protocol/state.ts'
 import { checkpointOf } from '../../tools/checkpoint.ts'
 import { commitOnHead, unresolved } from '../../tools/git/commit.ts'

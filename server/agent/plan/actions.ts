@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
-import { fenced } from '../../context/repository-text.ts'
 import type { RoleName, ToolAnswer } from '../../protocol/events.ts'
+import { fenced } from '../../protocol/format.ts'
 import type { PlanAction } from '../../protocol/plans.ts'
 import { isWithin } from '../../tools/paths.ts'
 import { paragraphs, runOf } from '../run.ts'

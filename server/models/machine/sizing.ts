@@ -44,7 +44,7 @@ export function ollamaBatches(metadata: Metadata): boolean {
 }
 
 /** Keys and values, in all the layers that attend. */
-export function valuesPerToken(metadata: Metadata): number {
+function valuesPerToken(metadata: Metadata): number {
   const number = (key: string): number | undefined => (typeof metadata[key] === 'number' && metadata[key]) || undefined
   const perLayer = metadata['attention.head_count_kv']
   const layers = (number('block_count') ?? NaN) / (number('full_attention_interval') ?? 1)

@@ -5,7 +5,7 @@ import { ARGUMENT_KEYS, type RawCall } from './envelope.ts'
 import { isRecord, parseLiteral } from './literal.ts'
 import { MAX_NAME_CHARS, resolveParameter, squash } from './names.ts'
 
-export const MAX_ARGUMENTS_PER_CALL = 256
+const MAX_ARGUMENTS_PER_CALL = 256
 
 const words = (list: string): Set<string> => new Set(list.split(' ').map(squash))
 

@@ -66,7 +66,7 @@ export const THINK_OPEN = literally([...THINK_TAGS.keys()])
 export const THINK_CLOSE = literally([...THINK_TAGS.values()].filter((tag) => tag !== '<|end|>'))
 
 /** Could start a call without any marker: JSON, a Python call, or a tag named after a tool. */
-export const UNMARKED = anyOf(
+const UNMARKED = anyOf(
   /(?:\[\s{0,16})?\{\s{0,32}(?:["']|\w{1,32} ?:)/,
   /\[\s{0,16}[A-Za-z_][\w.]{0,63}\(/,
   /(?:^|(?<=think>))[A-Za-z_][\w.]{0,63}(?:\(|(?:\[ARGS\]| ?)\{["'])/,

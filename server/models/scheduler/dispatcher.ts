@@ -12,7 +12,7 @@ export interface Clock {
   after(ms: number, act: () => void): void
 }
 
-export const REAL_CLOCK: Clock = { now: () => performance.now(), after: (ms, act) => void setTimeout(act, ms).unref() }
+const REAL_CLOCK: Clock = { now: () => performance.now(), after: (ms, act) => void setTimeout(act, ms).unref() }
 
 export class QueueFull extends ModelError {
   constructor(limit: number) {

@@ -40,7 +40,7 @@ function isLocal({ store }: Site): boolean {
   return /^(127\.|localhost$|\[::1\]$)/.test(new URL(store.connection.url).hostname)
 }
 
-export function defaultsAt(site: Site): Defaults {
+function defaultsAt(site: Site): Defaults {
   if (!isLocal(site)) return UNSEEN_DEFAULTS
   const defaults = defaultsFor(site.hardware)
   // A configured port on a machine with no GPU is often a tunnel to one that has.

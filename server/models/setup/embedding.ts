@@ -9,11 +9,11 @@ import { parseHubName } from './hub.ts'
 import { hubSource, importInto, STAGING_TAG } from './import.ts'
 import { pull } from './pull.ts'
 
-export const FALLBACK_EMBEDDER = 'sentence-transformers/all-MiniLM-L6-v2'
+const FALLBACK_EMBEDDER = 'sentence-transformers/all-MiniLM-L6-v2'
 
 const FIX = 'Name another in THREADSMITH_EMBEDDING_MODEL, or set that to none. Search by words works without one.'
 
-export function defaultEmbedder({ gpuBytes }: Pick<Hardware, 'gpuBytes'>): string {
+function defaultEmbedder({ gpuBytes }: Pick<Hardware, 'gpuBytes'>): string {
   return gpuBytes >= EMBEDDER_ON_GPU_BYTES ? 'qwen3-embedding:0.6b' : 'all-minilm:22m'
 }
 

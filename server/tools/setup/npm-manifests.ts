@@ -5,7 +5,7 @@ import { posix } from 'node:path'
 import { parentOf } from '../paths.ts'
 
 export const NPM_MANIFEST = /(^|\/)package\.json$/
-export const NPM_LOCKFILES = ['package-lock.json', 'npm-shrinkwrap.json', 'pnpm-lock.yaml', 'yarn.lock']
+const NPM_LOCKFILES = ['package-lock.json', 'npm-shrinkwrap.json', 'pnpm-lock.yaml', 'yarn.lock']
 const MAX_MANIFEST_BYTES = 50 * 2 ** 20
 /** Under this key package managers keep the scripts where they are, and run none of them. */
 const DISARMED = 'threadsmith:scripts'

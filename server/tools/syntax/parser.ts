@@ -3,7 +3,7 @@ import { type Grammar as AnyGrammar, grammarFor, loadGrammar } from '../../retri
 
 export const MAX_SOURCE_CHARS = 1024 * 1024
 /** Parsing blocks the event loop, and recovering from errors can take far longer than parsing good code. */
-export const MAX_PARSE_MS = 1500
+const MAX_PARSE_MS = 1500
 
 /** C and C++ are left out: macros and newer syntax make their grammar reject too much valid code. */
 export type Grammar = Exclude<AnyGrammar, 'cpp'>

@@ -6,7 +6,7 @@ import { innerOf, isShell } from './shell-wrappers.ts'
 /** Linux takes no longer argument, so no longer command can reach `sh -c`. Nested scripts count towards it. */
 export const MAX_COMMAND_CHARS = 128 * 1024
 /** Wrappers and nested shells are followed this deep. */
-export const MAX_COMMAND_LEVELS = 16
+const MAX_COMMAND_LEVELS = 16
 /** Nested scripts beyond this number are only split roughly. */
 const MAX_PARSED_SCRIPTS = 32
 

@@ -1,0 +1,21 @@
+import { lt, sql } from 'drizzle-orm'
+import type { Config } from '../config/settings.ts'
+import type { Db } from '../db/database.ts'
+import { embeddingRequests, processes } from '../db/machine-schema.ts'
+import { forgetOldAnswers } from '../db/once.ts'
+import { leases } from '../db/schema.ts'
+import { links, logins, verifications } from '../db/team-schema.ts'
+import { daysAgo } from '../protocol/days.ts'
+import { removeSessionsIdleSince } from '../sessions/removal.ts'
+
+export async function deleteOldRows({ config, db }: { config: Config; db: Db }): Promise<void> {
+  await forgetOldAnswers(db)
+  for (const table of [logins, verifications, links, leases])
+    await db.delete(table).where(lt(table.expiresAt, daysAgo(1)))
+  await db.delete(processes).where(lt(processes.seenAt, daysAgo(1)))
+  await db.delete(embeddingRequests).where(lt(embeddingRequests.createdAt, daysAgo(1)))
+  const days = config.THREADSMITH_RETENTION_DAYS
+  if (days) await removeSessionsIdleSince(db, daysAgo(days), days)
+  // The embedded database has no autovacuum.
+  if (!config.DATABASE_URL) await db.execute(sql`vacuum (analyze)`)
+}
