@@ -63,7 +63,12 @@ test('a failure is handed back condensed, and the fix is tested again', async ()
 test('new failures are told from old ones, and weakened tests are flagged', async () => {
   const other =
     "import { test } from 'node:test'\nimport { n } from './n.mjs'\ntest('n', () => { if (n !== 1) throw Error() })\n"
-  server.model.reply(call('write_file', { path: 'n.mjs', content: 'export const n = 2\n' }), 'Done.', 'No idea.')
+  server.model.reply(
+    call('write_file', { path: 'n.mjs', content: 'export const n = 2\n' }),
+    'Done.',
+    call('run_tests'),
+    'No idea.',
+  )
   const files = { ...BROKEN_SUM, 'n.mjs': 'export const n = 1\n', 'n.test.mjs': other }
   const session = await server.open({ files, prompt: 'Change n' })
   expect((await session.finished()).evidence).toMatchObject({ newFailures: ['n'], oldFailures: ['adds'] })

@@ -36,6 +36,28 @@ test('when the agent cannot work its tools, the generator writes the file and me
   expect(heard(asked('generator')[1])).toMatch(/Mend sum\.mjs[^]*a \* b[^]*6 == 5/)
 })
 
+test('an agent that meets failing tests with talk alone is followed by the generator', async () => {
+  const wrong = call('edit_file', { path: 'sum.mjs', old_text: '-', new_text: '*' })
+  const generator = [fileReply(`export ${add('a + b')}`)]
+  scriptTeam(server.model, { agent: [wrong, 'Done.', 'I have now changed it to a sum.'], generator })
+  expect(await (await open()).finished()).toMatchObject({ outcome: 'verified' })
+})
+
+test('failures that do not concern the changed file may be met with talk', async () => {
+  const write = call('write_file', { path: 'other.mjs', content: 'export {}\n' })
+  const asked = scriptTeam(server.model, { agent: [write, 'Done.', 'That failure is not from this change.'] })
+  expect(await (await open()).finished()).toMatchObject({ outcome: 'unverified' })
+  expect(asked('generator')).toEqual([])
+})
+
+test('a model cannot empty a file by leaving out its content, and a person can', async () => {
+  const emptied = { path: 'sum.test.mjs', content: '' }
+  scriptTeam(server.model, { agent: [call('write_file', emptied), shown('a + b')], triage: [...CHANGE] })
+  const session = await open()
+  expect(await session.finished()).toMatchObject({ outcome: 'verified', evidence: { flags: [] } })
+  expect(await session.tool('write_file', emptied)).toMatchObject({ success: true })
+})
+
 test("a plan's debugger is rescued too", async () => {
   scriptTeam(server.model, {
     planner: [planOf(['modify_file', 'sum.mjs'], ['run_tests', ''])],

@@ -1,5 +1,6 @@
 // Many small models write good code and cannot work tools. When a task that was to change files has changed none,
-// the code that its reply shows is written; or, if it fumbled its calls, the generator writes the file.
+// the code that its reply shows is written; or, if it fumbled its calls or met failing tests with talk alone, the
+// generator writes the file.
 import { posix } from 'node:path'
 import type { SessionEvent } from '../protocol/events.ts'
 import { MAIN } from '../protocol/state.ts'
@@ -79,6 +80,13 @@ function hasFumbled(own: SessionEvent[]): boolean {
   return last?.type === 'tool.finished' ? !last.data.success && !('exitCode' in last.data.metadata) : last !== undefined
 }
 
+/** Whether a report names the file, or a test file that is named after it. */
+function isNamedIn(report: string, path: string): boolean {
+  const { base, name } = posix.parse(path)
+  const dotted = report.split(/[^\w.-]+/).filter((word) => /\.\w/.test(word))
+  return dotted.some((word) => word === base || word.split(/[._-]?(?:tests?|spec)[._-]?|\./i).includes(name))
+}
+
 async function generate(
   context: RunContext,
   { workspace, tree }: Moment,
@@ -94,11 +102,18 @@ export function hasBegun(context: RunContext, task: string): boolean {
   return task in tasks || `${task}${RESCUE}/write-1` in tasks
 }
 
-/** Runs a task that is to change files. Where people may have asked only a question, `isWanted` settles that. */
+interface Change {
+  /** Where people may have asked only a question, this settles it. */
+  isWanted?: () => Promise<boolean>
+  /** The task's brief reports failures. */
+  mends?: boolean
+}
+
+/** Runs a task that is to change files. */
 export async function runChange(
   context: RunContext,
   assignment: Assignment,
-  isWanted: () => Promise<boolean> = async () => true,
+  { isWanted = async () => true, mends = false }: Change = {},
 ): Promise<TaskResult> {
   const result = await runTask(context, assignment)
   const task = runOf(context).tasks[assignment.task]!
@@ -111,12 +126,15 @@ export async function runChange(
   // What rules or people have refused is not tried in another way.
   if (own.some(({ type, data }) => type === 'tool.finished' && data.metadata.blocked)) return result
   const fumbled = hasFumbled(own)
-  if (!fumbled && !result.text.includes('```')) return result
+  const onlyTalked = mends && !own.some(({ type }) => type === 'tool.requested')
+  if (!fumbled && !onlyTalked && !result.text.includes('```')) return result
   if (end.tree !== momentAt(context, workspace, task.seq).tree) return result
 
   const groups = await suspects(context, end, assignment)
   const edit = await shownEdit(context, end, groups, result.text)
-  const path = !edit && fumbled && (await onlySuspect(context, end, groups))
+  const suspect = !edit && (fumbled || onlyTalked) && (await onlySuspect(context, end, groups))
+  // Talk is the right answer to failures that have nothing to do with the file.
+  const path = suspect && (fumbled || isNamedIn(task.brief, suspect)) && suspect
   if (!(edit || path) || !(await isWanted())) return result
   if (path) return (await generate(context, end, { task: task.task, path, step: task.brief })) ?? result
   await ownCall(context, { task: `${task.task}/shown`, lane, workspace }, { name: 'write_file', arguments: edit! })
@@ -127,11 +145,12 @@ export async function runChange(
 export async function runMending(context: RunContext, assignment: Assignment): Promise<TaskResult> {
   const { task, workspace = MAIN } = assignment
   const { tasks } = runOf(context)
-  if (task in tasks || !Object.keys(tasks).some((name) => name.includes(RESCUE))) return runChange(context, assignment)
+  if (task in tasks || !Object.keys(tasks).some((name) => name.includes(RESCUE)))
+    return runChange(context, assignment, { mends: true })
   const begun = tasks[`${task}${RESCUE}/write-1`]
   const start = momentAt(context, workspace, begun?.seq ?? context.journal.state.lastSeq)
   const path = await onlySuspect(context, start, await suspects(context, start, assignment))
-  if (!path) return runChange(context, assignment)
+  if (!path) return runChange(context, assignment, { mends: true })
   const step = (await assignment.brief?.()) ?? ''
   return (await generate(context, start, { task, path, step })) ?? { status: 'failed', text: `${path} was not mended.` }
 }

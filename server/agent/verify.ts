@@ -112,6 +112,11 @@ function reportsOf(tests: TestResult[]): string[] {
 export async function failuresAsked(context: RunContext): Promise<string> {
   const request = requestOf(context)
   if (!/\b(tests?|specs?|ci)\b/i.test(request) || !/\b(fail\w*|broken|red|pass\w*)\b/i.test(request)) return ''
+  return failuresAtStart(context)
+}
+
+/** How the tests fail at the run's start. They are run for this, once. */
+export async function failuresAtStart(context: RunContext): Promise<string> {
   const { tree, tests } = runOf(context)
   await testTree(context, tree, commandsFor(tests, []), true)
   return knownFailures(context)
@@ -129,7 +134,7 @@ export function failureBrief({ tests, oldFailures }: Verification): string {
     'The tests were run on the files as they are now, and they fail.',
     ...reportsOf(tests),
     oldFailures.length > 0 &&
-      `These failed before the change too; leave them unless the request is about them: ${oldFailures.slice(0, 10).join(', ')}`,
+      `These failed before the change too. If they test what was asked for, they must pass now; otherwise leave them: ${oldFailures.slice(0, 10).join(', ')}`,
     'Find the cause and fix the code.',
   )
 }

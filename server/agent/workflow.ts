@@ -72,7 +72,7 @@ async function work(context: RunContext, worker: Worker): Promise<string> {
   const asksForChange = async (): Promise<boolean> =>
     ['small_change', 'new_task'].includes((await triage(context, true)) ?? '')
   const { status, text } = await (worker === AGENT
-    ? runChange(context, assignment, asksForChange)
+    ? runChange(context, assignment, { isWanted: asksForChange })
     : runTask(context, assignment))
   if (status === 'failed') throw new Error(text)
   return text

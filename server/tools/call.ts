@@ -5,7 +5,7 @@ import { condenseLog } from '../context/condense.ts'
 import type { Db } from '../db/database.ts'
 import { explain, patiently } from '../db/trouble.ts'
 import type { ToolSpec } from '../models/types.ts'
-import type { Draft } from '../protocol/events.ts'
+import type { Draft, SessionEvent } from '../protocol/events.ts'
 import { MAIN, type OpenCall } from '../protocol/state.ts'
 import { decisionOn } from '../sessions/approvals.ts'
 import { checkpointFolder } from './checkpoint.ts'
@@ -25,6 +25,14 @@ const INTERRUPTED =
   'The call was interrupted and its outcome is unknown. It was not run again; check its effects first.'
 const REBUILT =
   '[The workspace was rebuilt from its last checkpoint. Ignored files and interpreter variables are gone.]'
+
+/** A plan's steps work elsewhere, and leave nothing in the main workspace that could be missed. */
+function hasUsedMain(events: readonly SessionEvent[]): boolean {
+  const inMain = new Set(
+    events.flatMap(({ type, data }) => (type === 'tool.requested' && data.workspace === MAIN ? data.callId : [])),
+  )
+  return events.some(({ type, data }) => type === 'tool.started' && inMain.has(data.callId))
+}
 
 export interface ToolParts {
   db: Db
@@ -182,8 +190,7 @@ async function takePath(session: OpenSession & ToolParts, call: OpenCall, grant:
   if (refusal) return refuse(refusal)
 
   const { workspace } = bench
-  const wasUsed = (): boolean => journal.events.some((event) => event.type === 'tool.started')
-  const notes = workspace.takeFresh() && bench.name === MAIN && wasUsed() ? [REBUILT] : []
+  const notes = workspace.takeFresh() && bench.name === MAIN && hasUsedMain(journal.events) ? [REBUILT] : []
   await mirrorTodo(session, bench)
   signal.throwIfAborted()
   await journal.append({ type: 'tool.started', actor: call.actor, lane: call.lane, data: { callId: call.callId } })

@@ -3,8 +3,8 @@ import { decisionOn } from '../../sessions/approvals.ts'
 import { QUESTIONS_TASK } from '../background.ts'
 import { optionalTask } from '../optional-task.ts'
 import { Analysis, readOutput } from '../roles/outputs.ts'
-import { modelFor, paragraphs, type RunContext, runOf, Stopped } from '../run.ts'
-import { showFiles } from '../shown-code.ts'
+import { modelFor, paragraphs, requestOf, type RunContext, runOf, Stopped } from '../run.ts'
+import { namedIn, showFiles } from '../shown-code.ts'
 import { failuresAsked } from '../verify.ts'
 
 const SCORES = { clear: 0, partly: 0.5, unknown: 1 }
@@ -15,13 +15,14 @@ const MAX_OPTIONS = 4
 const DESCRIBES_PROJECT =
   /^(readme[^/]*|package\.json|pyproject\.toml|requirements\.txt|go\.mod|Cargo\.toml|pom\.xml)$/i
 
-/** Shows the analyzer what the repository says about itself, so that it need not ask. */
+/** Shows the analyzer the files that the request names and what the repository says about itself, so that it need not ask. */
 async function brief(context: RunContext): Promise<string> {
   const { tree, tests } = runOf(context)
   const { windowTokens } = await modelFor(context, 'analyzer')
-  const paths = (await context.repository.list(tree))
-    .map((file) => file.path)
-    .filter((path) => DESCRIBES_PROJECT.test(path))
+  const all = (await context.repository.list(tree)).map((file) => file.path)
+  const paths = [
+    ...new Set([...namedIn(requestOf(context), all), ...all.filter((path) => DESCRIBES_PROJECT.test(path))]),
+  ]
   return paragraphs(
     (await showFiles(context, tree, paths, Math.min(windowTokens, 8_000))).text,
     tests.length > 0 && `The tests run with: ${tests.map((test) => test.command).join('; ')}`,

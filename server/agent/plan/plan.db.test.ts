@@ -281,18 +281,20 @@ test('the stack is not asked about, a plan does not call an old file new, and th
     planner: [planOf(['create_file', './sum.mjs'])],
     generator: [fileReply(FIXED)],
   })
-  const session = await open({ prompt: 'Fix the failing test' })
+  const session = await open({ prompt: 'Fix the failing test of sum.mjs' })
   expect((await session.approval()).subject).toMatchObject({ kind: 'plan', steps: [{ action: 'modify_file' }] })
   await session.decide({ decision: 'approve' })
   expect((await session.finished()).outcome).toBe('verified')
   for (const role of ['analyzer', 'planner', 'generator']) expect(heard(asked(role)[0])).toContain('FAILED adds')
+  expect(heard(asked('analyzer')[0])).toContain('export function add')
+  expect((await session.tool('read_file', { path: 'sum.mjs' })).output).not.toContain('rebuilt')
 })
 
 test('edits that come to nothing go to the debugger, and are never reported as meeting the request', async () => {
   const asked = scriptTeam(server.model, {
     planner: [FIX_PLAN],
     generator: [fileReply(BROKEN_SUM['sum.mjs'])],
-    debugger: ['It is fine.'],
+    debugger: [call('run_tests'), 'It is fine.'],
   })
   const session = await open({ prompt: 'Fix the failing test' })
   await session.decide({ decision: 'approve' })

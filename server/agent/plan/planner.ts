@@ -11,7 +11,8 @@ import { mapFor } from '../retrieve.ts'
 import { readOutput } from '../roles/outputs.ts'
 import { modelFor, paragraphs, replans, requestOf, roundOf, type RunContext, runOf, Stopped } from '../run.ts'
 import { showCode, showFiles } from '../shown-code.ts'
-import { failuresAsked } from '../verify.ts'
+import { failuresAsked, failuresAtStart } from '../verify.ts'
+import { tidyPlan } from './tidy.ts'
 
 const MAX_CODE_BYTES = 40_000
 
@@ -41,17 +42,6 @@ async function readCode(context: RunContext, name: string): Promise<string> {
   return paragraphs(await mapFor(context, MAIN), text || all.text, failures, findings && `Findings:\n${findings}`)
 }
 
-/** People must not be asked to approve "create" for what would rewrite a file. */
-async function truthful({ repository, journal }: RunContext, plan: PlanContent): Promise<PlanContent> {
-  const existing = new Set((await repository.list(journal.state.trees[MAIN])).map(({ path }) => path))
-  const steps = plan.steps.map((step) =>
-    step.action === 'create_file' && existing.has(posix.normalize(step.target))
-      ? { ...step, action: 'modify_file' as const }
-      : step,
-  )
-  return { ...plan, steps }
-}
-
 /** Has the planner write a plan, or its next version, and puts that to people. */
 async function propose(context: RunContext, earlier?: { plan: Plan; wish: string }): Promise<void> {
   const run = runOf(context)
@@ -76,8 +66,14 @@ async function propose(context: RunContext, earlier?: { plan: Plan; wish: string
   if (status === 'failed') throw new Error(text)
 
   const planId = earlier?.plan.planId ?? `plan-${randomBytes(4).toString('hex')}`
+  const existing = (await context.repository.list(context.journal.state.trees[MAIN])).map(({ path }) => path)
+  const asked = `${requestOf(context)} ${earlier?.wish ?? ''}`
   const data = {
-    ...(await truthful(context, readOutput(PlanContent, text).value!)),
+    ...(await tidyPlan(readOutput(PlanContent, text).value!, {
+      existing,
+      asked,
+      failures: () => failuresAtStart(context),
+    })),
     planId,
     version,
     round,

@@ -18,6 +18,9 @@ export const writeFile = defineTool({
     const folder = posix.dirname(await files.resolve(path))
     if (!create_dirs && folder !== '.' && !(await files.stat(folder)))
       throw new Error(`The folder ${folder} does not exist. Set create_dirs to make it.`)
+    // A small model leaves the content out, and so wipes the file, tests above all.
+    if (context.actor.kind === 'agent' && content.trim() === '' && (await files.stat(path))?.size)
+      throw new Error(`That would empty ${path}, so nothing was written. Send its whole content, or use delete_file.`)
     return changeFile(context, path, 'Wrote', (before) => rewriteText(before, content))
   },
 })
