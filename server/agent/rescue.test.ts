@@ -39,8 +39,28 @@ test('when the agent cannot work its tools, the generator writes the file and me
 test('an agent that meets failing tests with talk alone is followed by the generator', async () => {
   const wrong = call('edit_file', { path: 'sum.mjs', old_text: '-', new_text: '*' })
   const generator = [fileReply(`export ${add('a + b')}`)]
-  scriptTeam(server.model, { agent: [wrong, 'Done.', 'I have now changed it to a sum.'], generator })
+  const asked = scriptTeam(server.model, { agent: [wrong, 'Done.', 'I have now changed it to a sum.'], generator })
   expect(await (await open()).finished()).toMatchObject({ outcome: 'verified' })
+  expect(heard(asked('generator')[0])).toContain('a - b')
+  expect(heard(asked('generator')[0])).not.toContain('a * b')
+})
+
+test('the generator does not start afresh when the attempt spans other files', async () => {
+  const wrong = call('edit_file', { path: 'sum.mjs', old_text: '-', new_text: '*' })
+  const agent = [wrong, call('write_file', { path: 'NOTES.md', content: 'Sums\n' }), 'Done.', 'It is a sum now.']
+  const asked = scriptTeam(server.model, { agent, generator: [fileReply(`export ${add('a + b')}`)] })
+  expect(await (await open()).finished()).toMatchObject({ outcome: 'verified' })
+  expect(heard(asked('generator')[0])).toContain('a * b')
+})
+
+test('a syntax error is reported until it is gone', async () => {
+  const edit = (old_text, new_text) => call('edit_file', { path: 'sum.mjs', old_text, new_text })
+  const asked = scriptTeam(server.model, { agent: [edit('- b', '- b)'), edit('-', '+'), edit('+ b)', '+ b'), 'Done.'] })
+  expect(await (await open()).finished()).toMatchObject({ outcome: 'verified' })
+  expect(heard(asked('agent')[3]).match(/\w+ has a syntax error/g)).toEqual([
+    'now has a syntax error',
+    'still has a syntax error',
+  ])
 })
 
 test('failures that do not concern the changed file may be met with talk', async () => {

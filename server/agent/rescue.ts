@@ -96,6 +96,14 @@ async function generate(
   return saved?.success ? { status: 'done', text: `Wrote ${path}.` } : undefined
 }
 
+/** Whether all that the run has changed is this file, by this lane's hand. */
+function isOwnWork({ events }: Moment, lane: string, path: string): boolean {
+  return events.every(
+    (event) =>
+      event.type !== 'checkpoint.saved' || (event.lane === lane && event.data.files.every((file) => file === path)),
+  )
+}
+
 /** Whether the log has anything of this task. */
 export function hasBegun(context: RunContext, task: string): boolean {
   const { tasks } = runOf(context)
@@ -136,7 +144,12 @@ export async function runChange(
   // Talk is the right answer to failures that have nothing to do with the file.
   const path = suspect && (fumbled || isNamedIn(task.brief, suspect)) && suspect
   if (!(edit || path) || !(await isWanted())) return result
-  if (path) return (await generate(context, end, { task: task.task, path, step: task.brief })) ?? result
+  if (path) {
+    // Shown a wrong attempt, a small model copies it. Nobody else's work is lost by starting afresh.
+    const afresh = mends && isOwnWork(end, lane, path)
+    const [from, step] = afresh ? [{ ...end, tree: runOf(context).tree }, ''] : [end, task.brief]
+    return (await generate(context, from, { task: task.task, path, step })) ?? result
+  }
   await ownCall(context, { task: `${task.task}/shown`, lane, workspace }, { name: 'write_file', arguments: edit! })
   return result
 }

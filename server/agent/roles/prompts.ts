@@ -4,7 +4,7 @@ const WORKING_RULES = `Work in small steps: say in one sentence what you will do
 - Read a file before you change it. Paths start at the repository's root.
 - Make changes with edit_file or write_file. Code in a reply changes nothing.
 - Change only what the task needs, in the style of the code around it.
-- Never weaken, skip or delete a test to make it pass.
+- Write code that is right for every input, not just the tests'. Never weaken, skip or delete a test.
 - After a change, call run_tests, and fix what fails.
 When the task is done, reply without a tool call, and say briefly what you changed.`
 

@@ -97,6 +97,19 @@ describe.each(Object.entries(PROVIDERS))('%s', (_, provider) => {
     }
   })
 
+  test('a reply that loops is stopped, unless it copies its prompt', async () => {
+    const { server, ask } = await start(provider)
+    const round = 'No, that is "wrong". Let me think again.\n'
+    const text = round.repeat(60)
+    server.reply({ text }, { thinking: text, text: 'Done.' }, { text })
+    const stopped = { problem: expect.stringContaining('kept repeating'), calls: [] }
+    const first = await ask()
+    expect(first).toMatchObject({ ...stopped, text: round.trim() })
+    expect(first.usage.outputTokens).toBeGreaterThan(300)
+    expect(await ask()).toMatchObject({ ...stopped, text: '' })
+    expect(await ask({ messages: [{ role: 'user', text }] })).toMatchObject({ text: text.trim() })
+  })
+
   test('declares tools, reads calls, and sends their results back', async () => {
     const { server, ask } = await start(provider)
     server.reply({ calls: [READ, WRITE] }, { text: 'Done.' })
@@ -198,4 +211,10 @@ describe('a server of the OpenAI kind', () => {
     const vectors = await (await models.embedder(signal)).embed(['a', 'abc'], { kind: 'query', signal })
     expect(vectors.map(([length]) => length)).toEqual([1, 3])
   })
+})
+
+test('a loop inside the arguments of a call is stopped too', async () => {
+  const { server, ask } = await start(PROVIDERS['llama-server'])
+  server.reply({ calls: [{ ...WRITE, arguments: { path: 'a.py', content: '    return x\n'.repeat(200) } }] })
+  expect(await ask()).toMatchObject({ problem: expect.stringContaining('kept repeating'), calls: [] })
 })

@@ -78,7 +78,7 @@ export function chatOpenAi(target: OpenAiTarget, call: ChatCall): Promise<RawRep
     stream: true,
     stream_options: { include_usage: true },
   }
-  return readReply(nameOf(target), target.info, call, async ({ reply, say, think }, signal) => {
+  return readReply(nameOf(target), target.info, call, async ({ reply, say, think, argue }, signal) => {
     const calls = new Map<number, { name: string; arguments: string }>()
     let finish: string | undefined
     for await (const chunk of target.http.events<Chunk>(`${target.base}/chat/completions`, body, signal)) {
@@ -88,6 +88,7 @@ export function chatOpenAi(target: OpenAiTarget, call: ChatCall): Promise<RawRep
       for (const { index = calls.size, function: part } of delta?.tool_calls ?? []) {
         const { name = '', arguments: text = '' } = calls.get(index) ?? {}
         calls.set(index, { name: name || (part?.name ?? ''), arguments: text + (part?.arguments ?? '') })
+        argue(part?.arguments)
       }
       finish = reason ?? finish
       reply.prefillMs = chunk.timings?.prompt_ms ?? reply.prefillMs

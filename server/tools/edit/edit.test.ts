@@ -95,7 +95,7 @@ describe('applyEdit', () => {
     ['other spacing inside a string', 's = "a  b"\n', 's = "a b"', /1\ts = "a {2}b"/],
     ['half an emoji', '🎉\n', '\ud83c', /half of a character/],
     ['nothing alike', 'a\n', 'zebra', /No line resembles/],
-    ['no change', 'new\n', 'new', /changes nothing/],
+    ['no change', 'new\n', 'new', /changes nothing: new_text is the same/],
     ['a huge text', 'a\n', 'a'.repeat(MAX_EDIT_CHARS + 1), /smaller edits/],
   ])('refuses %s', (_, before, oldText, reason) => {
     expect(edit(before, oldText, 'new')).toEqual(refusal(reason))

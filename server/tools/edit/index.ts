@@ -48,7 +48,9 @@ export function applyEdit(before: Buffer, oldText: string, newText: string): Edi
   if ('reason' in splice) return refuse(splice.reason)
   if (splice.text === text.slice(splice.start, splice.end)) {
     return refuse(
-      'This edit changes nothing: the file already has new_text there. Go on, or send the text that you want instead.',
+      oldText === newText
+        ? 'This edit changes nothing: new_text is the same as old_text. Put the code that is to replace it in new_text.'
+        : 'This edit changes nothing: the file already has new_text there. Go on, or send the text that you want instead.',
     )
   }
   const inserted = isClassic ? withLineEnds(splice.text, '\r') : splice.text

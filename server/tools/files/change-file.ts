@@ -17,13 +17,26 @@ function diffOf(path: string, before: string, after: string): string | undefined
   return patch && boundText(patch.slice(patch.indexOf('@@')), MAX_DIFF_BYTES)
 }
 
+function hasLeftSyntaxError({ session }: ToolContext, path: string): boolean {
+  const last = session.journal.events.findLast(
+    ({ type, data }) => type === 'tool.finished' && data.metadata.path === path && 'diff' in data.metadata,
+  )
+  return last?.type === 'tool.finished' && 'syntaxError' in last.data.metadata
+}
+
+async function atRunStart({ session: { journal, repository } }: ToolContext, path: string): Promise<string | null> {
+  const bytes = await repository.read((journal.state.run ?? journal.state.base).tree, path)
+  return (bytes && decodeText(bytes)?.text) ?? null
+}
+
 /** What every tool that writes text shares: read, change, guard, write, and report a syntax error at once. */
 export async function changeFile(
-  { workspace: { files } }: ToolContext,
+  context: ToolContext,
   input: string,
   verb: string,
   change: (before: Buffer | null) => Change | Promise<Change>,
 ): Promise<ToolResult> {
+  const { files } = context.workspace
   const path = await files.resolve(input)
   const before = await files.read(path, MAX_FILE_BYTES)
   const result = await change(before)
@@ -41,9 +54,13 @@ export async function changeFile(
     }
 
   await files.write(path, result.bytes)
-  const syntaxError = await newSyntaxError(path, oldText, newText)
+  // An error that the last change made and this one left is not one of the file's old ones.
+  const wasBroken = hasLeftSyntaxError(context, path)
+  const syntaxError =
+    (await newSyntaxError(path, oldText, newText)) ??
+    (wasBroken ? await newSyntaxError(path, await atRunStart(context, path), newText) : null)
   return {
-    output: `${before ? verb : 'Created'} ${path}.${syntaxError ? `\nIt now has a syntax error; fix it next.\n${syntaxError}` : ''}`,
+    output: `${before ? verb : 'Created'} ${path}.${syntaxError ? `\nIt ${wasBroken ? 'still' : 'now'} has a syntax error; fix it next.\n${syntaxError}` : ''}`,
     metadata: { path, diff: diffOf(path, oldText ?? '', newText), ...(syntaxError ? { syntaxError } : {}) },
   }
 }
