@@ -28,6 +28,8 @@ export interface Assignment {
   reportsOnly?: boolean
   /** Says what is wrong with a final reply, for the model to try again. */
   check?: (text: string) => string | undefined | Promise<string | undefined>
+  /** Asked before each step. What it gives ends the task, in place of a last reply. */
+  endsEarly?: () => Promise<string | undefined>
 }
 
 export function agentActor(role: RoleName): Actor {
@@ -143,6 +145,10 @@ export async function runTask(context: RunContext, assignment: Assignment): Prom
       ...workspaceNews(journal.events, assignment),
       ...deliveries(journal.state, journal.events, assignment),
     ]
-    if (await supervise(context, task, news)) await think(context, assignment)
+    if (!(await supervise(context, task, news))) continue
+    const text = await assignment.endsEarly?.()
+    if (!text) await think(context, assignment)
+    else
+      await journal.append({ type: 'lane.finished', lane: task.lane, data: { task: task.task, status: 'done', text } })
   }
 }

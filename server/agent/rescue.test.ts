@@ -1,10 +1,12 @@
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { BROKEN_SUM } from '../../ops/testing/repository.ts'
 import { startTestServer } from '../../ops/testing/server.ts'
 import { call, fileReply, heard, planOf, scriptTeam } from '../../ops/testing/team.ts'
 
+const NO_TOOLS = { name: 'plain', capabilities: ['completion'] }
+
 let server
-beforeAll(async () => void (server = await startTestServer()))
+beforeAll(async () => void (server = await startTestServer({ model: { others: [NO_TOOLS] } })))
 afterAll(() => server.close())
 
 const add = (expression) => `function add(a, b) {\n  return ${expression}\n}\n`
@@ -111,4 +113,38 @@ test.each([
   const session = await open(options)
   expect(await session.finished()).toMatchObject({ outcome: 'answered' })
   expect(asked('triage')).toEqual([])
+})
+
+describe('a model without tool calls of its own', () => {
+  const step = (tool, args = {}) => ({ json: { thought: 'Next.', tool, arguments: args } })
+  const edit = (old_text, new_text) => step('edit_file', { path: 'sum.mjs', old_text, new_text })
+  const DONE = { json: { thought: 'That is all.', answer: 'Done.' } }
+  const openPlain = (options) => open({ ...options, project: { models: { agent: NO_TOOLS.name } } })
+
+  test.each([
+    ['does not land', [edit('a / b', 'a + b')]],
+    ['breaks the syntax', [edit('- b', '* b)')]],
+    ['fails its own test run', [edit('-', '*'), step('run_tests')]],
+    ["fails the runtime's", [edit('-', '*'), DONE]],
+  ])('is followed by the generator when its edit %s', async (_, turns) => {
+    const generator = [fileReply(`export ${add('a + b')}`)]
+    const asked = scriptTeam(server.model, { agent: [...turns], generator })
+    expect(await (await openPlain()).finished()).toMatchObject({ outcome: 'verified', summary: 'Wrote sum.mjs.' })
+    expect(asked('agent')).toHaveLength(turns.length)
+    expect(heard(asked('generator')[0])).toContain('return a - b\n')
+  })
+
+  test.each([
+    ['tests failed only before its edit', [step('run_tests'), edit('-', '+'), DONE], {}],
+    ['the request names no file', [edit('a / b', 'a + b'), edit('-', '+'), DONE], { prompt: 'Mend add' }],
+    [
+      'it has changed another file',
+      [step('write_file', { path: 'NOTES.md', content: 'Sums\n' }), edit('a / b', 'a + b'), edit('-', '+'), DONE],
+      {},
+    ],
+  ])('goes on when %s', async (_, agent, options) => {
+    const asked = scriptTeam(server.model, { agent })
+    expect(await (await openPlain(options)).finished()).toMatchObject({ outcome: 'verified', summary: 'Done.' })
+    expect(asked('generator')).toEqual([])
+  })
 })

@@ -1,54 +1,19 @@
 // Many small models write good code and cannot work tools. When a task that was to change files has changed none,
 // the code that its reply shows is written; or, if it fumbled its calls or met failing tests with talk alone, the
-// generator writes the file.
-import { posix } from 'node:path'
+// generator writes the file. So it does when a model that has no tool calls of its own has made one bad edit.
 import type { SessionEvent } from '../protocol/events.ts'
 import { MAIN } from '../protocol/state.ts'
 import { decodeText } from '../tools/edit/index.ts'
-import { isSourceFile } from '../tools/syntax/index.ts'
 import { withShownCode } from './code-reply.ts'
-import { isTestFile } from './evidence.ts'
 import { type Assignment, runTask, type TaskResult } from './lane.ts'
 import { ownCall } from './own-call.ts'
-import { isRewritable, rewriteFile } from './rewrite.ts'
-import { requestOf, type RunContext, runOf } from './run.ts'
-import { mayShow, namedIn } from './shown-code.ts'
+import { rewriteFile } from './rewrite.ts'
+import { modelFor, type RunContext, runOf } from './run.ts'
+import { mayShow } from './shown-code.ts'
+import { isNamedIn, isOwnWork, type Moment, momentAt, onlyAsked, onlySuspect, suspects } from './suspects.ts'
 
 const RESCUE = '/rescue'
-const MAX_FILES = 40
-const MAX_FILE_BYTES = 200_000
-
-/** A moment of the log. All here is judged by one, so that a resumed run comes to the same end. */
-interface Moment {
-  workspace: string
-  tree: string
-  /** Of the run, until then. */
-  events: readonly SessionEvent[]
-}
-
-function momentAt(context: RunContext, workspace: string, seq: number): Moment {
-  const run = runOf(context)
-  const events = context.journal.events.slice(run.seq, seq)
-  const trees = events.flatMap(({ type, data }) =>
-    (type === 'checkpoint.saved' || type === 'step.started') && data.workspace === workspace ? data.tree : [],
-  )
-  return { workspace, tree: trees.at(-1) ?? run.tree, events }
-}
-
-/** The source files that the work may be about, in groups, the likeliest first. Tests are never among them. */
-async function suspects(context: RunContext, { tree, events }: Moment, assignment: Assignment): Promise<string[][]> {
-  const sources = (await context.repository.list(tree))
-    .filter(({ path, bytes }) => isSourceFile(path) && !isTestFile(path) && bytes <= MAX_FILE_BYTES)
-    .map(({ path }) => path)
-  const changed = events.flatMap(({ type, data }) => (type === 'checkpoint.saved' ? data.files : []))
-  const tried = events.flatMap(({ type, data, lane }) =>
-    type === 'tool.requested' && lane === assignment.lane ? String(data.arguments.path) : [],
-  )
-  const groups = [assignment.paths ?? [], changed, namedIn(requestOf(context), sources), tried]
-  const known = new Set(sources)
-  const real = (paths: string[]): string[] => [...new Set(paths.map(posix.normalize))].filter((path) => known.has(path))
-  return [...groups.map(real), sources].filter(({ length }) => length > 0 && length <= MAX_FILES)
-}
+const BAD_EDIT = 'The edit did not work.'
 
 /** The one file whose definitions the reply's code replaces, with its new content. */
 async function shownEdit(
@@ -70,21 +35,10 @@ async function shownEdit(
   return undefined
 }
 
-async function onlySuspect(context: RunContext, { tree }: Moment, [paths]: string[][]): Promise<string | undefined> {
-  return paths?.length === 1 && (await isRewritable(context, tree, paths[0]!)) ? paths[0] : undefined
-}
-
 /** Whether it ended on a call that could not be read or that went wrong, other than a command that merely failed. */
 function hasFumbled(own: SessionEvent[]): boolean {
   const last = own.findLast(({ type, data }) => type === 'tool.finished' || (type === 'model.replied' && data.problem))
   return last?.type === 'tool.finished' ? !last.data.success && !('exitCode' in last.data.metadata) : last !== undefined
-}
-
-/** Whether a report names the file, or a test file that is named after it. */
-function isNamedIn(report: string, path: string): boolean {
-  const { base, name } = posix.parse(path)
-  const dotted = report.split(/[^\w.-]+/).filter((word) => /\.\w/.test(word))
-  return dotted.some((word) => word === base || word.split(/[._-]?(?:tests?|spec)[._-]?|\./i).includes(name))
 }
 
 async function generate(
@@ -96,12 +50,30 @@ async function generate(
   return saved?.success ? { status: 'done', text: `Wrote ${path}.` } : undefined
 }
 
-/** Whether all that the run has changed is this file, by this lane's hand. */
-function isOwnWork({ events }: Moment, lane: string, path: string): boolean {
-  return events.every(
-    (event) =>
-      event.type !== 'checkpoint.saved' || (event.lane === lane && event.data.files.every((file) => file === path)),
-  )
+function isBlocked({ type, data }: SessionEvent): boolean {
+  return type === 'tool.finished' && Boolean(data.metadata.blocked)
+}
+
+/** Whether an edit of this file failed, broke its syntax, or was followed by tests that fail and name it. */
+function hasEditedBadly(own: SessionEvent[], path: string): boolean {
+  const edits = new Set<string>()
+  return own.some(({ type, data }) => {
+    if (type === 'tool.requested' && ['edit_file', 'write_file'].includes(data.name))
+      if (`/${String(data.arguments.path)}`.endsWith(`/${path}`)) edits.add(data.callId)
+    if (type !== 'tool.finished' || edits.size === 0) return false
+    if (edits.has(data.callId)) return !data.success || 'syntaxError' in data.metadata
+    return data.name === 'run_tests' && !data.success && isNamedIn(data.output, path)
+  })
+}
+
+/** A model that was not trained for tools writes poor code inside JSON, and its further edits seldom mend that. */
+async function hasHadItsTry(context: RunContext, assignment: Assignment, mends: boolean): Promise<boolean> {
+  if (assignment.role !== 'agent' || (await modelFor(context, 'agent')).protocol !== 'schema') return false
+  const { lane, workspace, seq, brief } = runOf(context).tasks[assignment.task]!
+  const own = context.journal.events.slice(seq).filter((event) => event.lane === lane)
+  const path = await onlyAsked(context, momentAt(context, workspace, context.journal.state.lastSeq), lane)
+  if (!path || own.some(isBlocked)) return false
+  return mends ? isNamedIn(brief, path) : hasEditedBadly(own, path)
 }
 
 /** Whether the log has anything of this task. */
@@ -123,7 +95,9 @@ export async function runChange(
   assignment: Assignment,
   { isWanted = async () => true, mends = false }: Change = {},
 ): Promise<TaskResult> {
-  const result = await runTask(context, assignment)
+  const endsEarly = async (): Promise<string | undefined> =>
+    (await hasHadItsTry(context, assignment, mends)) ? BAD_EDIT : undefined
+  const result = await runTask(context, { ...assignment, endsEarly })
   const task = runOf(context).tasks[assignment.task]!
   const { lane, workspace } = task
   const finished = context.journal.events
@@ -132,7 +106,10 @@ export async function runChange(
   const end = momentAt(context, workspace, finished.seq)
   const own = context.journal.events.slice(task.seq, finished.seq).filter((event) => event.lane === lane)
   // What rules or people have refused is not tried in another way.
-  if (own.some(({ type, data }) => type === 'tool.finished' && data.metadata.blocked)) return result
+  if (own.some(isBlocked)) return result
+  const start = { ...end, tree: runOf(context).tree }
+  const asked = result.text === BAD_EDIT && (await onlyAsked(context, end, lane))
+  if (asked) return (await generate(context, start, { task: task.task, path: asked, step: '' })) ?? result
   const fumbled = hasFumbled(own)
   const onlyTalked = mends && !own.some(({ type }) => type === 'tool.requested')
   if (!fumbled && !onlyTalked && !result.text.includes('```')) return result
@@ -147,7 +124,7 @@ export async function runChange(
   if (path) {
     // Shown a wrong attempt, a small model copies it. Nobody else's work is lost by starting afresh.
     const afresh = mends && isOwnWork(end, lane, path)
-    const [from, step] = afresh ? [{ ...end, tree: runOf(context).tree }, ''] : [end, task.brief]
+    const [from, step] = afresh ? [start, ''] : [end, task.brief]
     return (await generate(context, from, { task: task.task, path, step })) ?? result
   }
   await ownCall(context, { task: `${task.task}/shown`, lane, workspace }, { name: 'write_file', arguments: edit! })

@@ -34,7 +34,7 @@ export function namedIn(text: string, paths: string[]): string[] {
   const names = new Set(text.match(NAME)?.flatMap((word) => [word, posix.basename(word)]))
   return [
     ...paths.filter((path) => names.has(path)),
-    ...paths.filter((path) => path.includes('.') && names.has(posix.basename(path))),
+    ...paths.filter((path) => !names.has(path) && path.includes('.') && names.has(posix.basename(path))),
   ]
 }
 
