@@ -119,7 +119,8 @@ describe('a model without tool calls of its own', () => {
   const step = (tool, args = {}) => ({ json: { thought: 'Next.', tool, arguments: args } })
   const edit = (old_text, new_text) => step('edit_file', { path: 'sum.mjs', old_text, new_text })
   const DONE = { json: { thought: 'That is all.', answer: 'Done.' } }
-  const openPlain = (options) => open({ ...options, project: { models: { agent: NO_TOOLS.name } } })
+  const models = { agent: NO_TOOLS.name, coder: NO_TOOLS.name, debugger: NO_TOOLS.name }
+  const openPlain = (options) => open({ ...options, project: { models } })
 
   test.each([
     ['does not land', [edit('a / b', 'a + b')]],
@@ -132,6 +133,38 @@ describe('a model without tool calls of its own', () => {
     expect(await (await openPlain()).finished()).toMatchObject({ outcome: 'verified', summary: 'Wrote sum.mjs.' })
     expect(asked('agent')).toHaveLength(turns.length)
     expect(heard(asked('generator')[0])).toContain('return a - b\n')
+  })
+
+  test.each([
+    ['small_change', 'verified'],
+    ['question', 'answered'],
+  ])('that changes nothing for a %s ends %s', async (kind, outcome) => {
+    const generator = [fileReply(`export ${add('a + b')}`)]
+    scriptTeam(server.model, { agent: [DONE], triage: [{ json: { kind } }], generator })
+    expect(await (await openPlain()).finished()).toMatchObject({ outcome })
+  })
+
+  test("leaves a plan's idle step, and the debugging, to the generator", async () => {
+    const asked = scriptTeam(server.model, {
+      planner: [planOf(['refactor', 'add'])],
+      coder: [step('list_files'), DONE],
+      generator: [fileReply(`export ${add('a * b')}`), fileReply(`export ${add('a + b')}`)],
+    })
+    const session = await openPlain({ mode: 'plan' })
+    await session.decide({ decision: 'approve' })
+    expect(await session.finished()).toMatchObject({ outcome: 'verified' })
+    expect(asked('debugger')).toEqual([])
+  })
+
+  test("is not asked to debug the generator's file", async () => {
+    const asked = scriptTeam(server.model, {
+      planner: [planOf(['modify_file', 'sum.mjs'])],
+      generator: [fileReply(`export ${add('a * b')}`), fileReply(`export ${add('a + b')}`)],
+    })
+    const session = await openPlain({ mode: 'plan' })
+    await session.decide({ decision: 'approve' })
+    expect(await session.finished()).toMatchObject({ outcome: 'verified' })
+    expect(heard(asked('generator')[1])).toMatch(/a \* b[^]*6 == 5/)
   })
 
   test.each([

@@ -66,12 +66,17 @@ function hasEditedBadly(own: SessionEvent[], path: string): boolean {
   })
 }
 
+async function lacksToolCalls(context: RunContext, { role }: Assignment): Promise<boolean> {
+  return (await modelFor(context, role)).protocol === 'schema'
+}
+
 /** A model that was not trained for tools writes poor code inside JSON, and its further edits seldom mend that. */
 async function hasHadItsTry(context: RunContext, assignment: Assignment, mends: boolean): Promise<boolean> {
-  if (assignment.role !== 'agent' || (await modelFor(context, 'agent')).protocol !== 'schema') return false
+  // A coder's file may hold the work of earlier steps.
+  if (assignment.role === 'coder' || !(await lacksToolCalls(context, assignment))) return false
   const { lane, workspace, seq, brief } = runOf(context).tasks[assignment.task]!
   const own = context.journal.events.slice(seq).filter((event) => event.lane === lane)
-  const path = await onlyAsked(context, momentAt(context, workspace, context.journal.state.lastSeq), lane)
+  const path = await onlyAsked(context, momentAt(context, workspace, context.journal.state.lastSeq))
   if (!path || own.some(isBlocked)) return false
   return mends ? isNamedIn(brief, path) : hasEditedBadly(own, path)
 }
@@ -107,13 +112,19 @@ export async function runChange(
   const own = context.journal.events.slice(task.seq, finished.seq).filter((event) => event.lane === lane)
   // What rules or people have refused is not tried in another way.
   if (own.some(isBlocked)) return result
-  const start = { ...end, tree: runOf(context).tree }
-  const asked = result.text === BAD_EDIT && (await onlyAsked(context, end, lane))
-  if (asked) return (await generate(context, start, { task: task.task, path: asked, step: '' })) ?? result
-  const fumbled = hasFumbled(own)
+  const handOver = async (path: string, mayStartAfresh: boolean): Promise<TaskResult> => {
+    // Shown a wrong attempt, a small model copies it. Nobody else's work is lost by starting afresh.
+    const afresh = mayStartAfresh && isOwnWork(end, lane, path)
+    const [from, step] = afresh ? [{ ...end, tree: runOf(context).tree }, ''] : [end, task.brief]
+    return (await generate(context, from, { task: task.task, path, step })) ?? result
+  }
+  const asked = result.text === BAD_EDIT && (await onlyAsked(context, end))
+  if (asked) return handOver(asked, true)
+  if (end.tree !== momentAt(context, workspace, task.seq).tree) return result
+  const fumbled =
+    hasFumbled(own) || (!mends && end.tree === runOf(context).tree && (await lacksToolCalls(context, assignment)))
   const onlyTalked = mends && !own.some(({ type }) => type === 'tool.requested')
   if (!fumbled && !onlyTalked && !result.text.includes('```')) return result
-  if (end.tree !== momentAt(context, workspace, task.seq).tree) return result
 
   const groups = await suspects(context, end, assignment)
   const edit = await shownEdit(context, end, groups, result.text)
@@ -121,12 +132,7 @@ export async function runChange(
   // Talk is the right answer to failures that have nothing to do with the file.
   const path = suspect && (fumbled || isNamedIn(task.brief, suspect)) && suspect
   if (!(edit || path) || !(await isWanted())) return result
-  if (path) {
-    // Shown a wrong attempt, a small model copies it. Nobody else's work is lost by starting afresh.
-    const afresh = mends && isOwnWork(end, lane, path)
-    const [from, step] = afresh ? [start, ''] : [end, task.brief]
-    return (await generate(context, from, { task: task.task, path, step })) ?? result
-  }
+  if (path) return handOver(path, mends)
   await ownCall(context, { task: `${task.task}/shown`, lane, workspace }, { name: 'write_file', arguments: edit! })
   return result
 }

@@ -28,6 +28,10 @@ export function momentAt(context: RunContext, workspace: string, seq: number): M
   return { workspace, tree: trees.at(-1) ?? run.tree, events }
 }
 
+function changedFiles({ events }: Moment): string[] {
+  return events.flatMap(({ type, data }) => (type === 'checkpoint.saved' ? data.files : []))
+}
+
 async function sourceFiles(context: RunContext, tree: string): Promise<string[]> {
   return (await context.repository.list(tree))
     .filter(({ path, bytes }) => isSourceFile(path) && !isTestFile(path) && bytes <= MAX_FILE_BYTES)
@@ -35,17 +39,12 @@ async function sourceFiles(context: RunContext, tree: string): Promise<string[]>
 }
 
 /** The source files that the work may be about, in groups, the likeliest first. Tests are never among them. */
-export async function suspects(
-  context: RunContext,
-  { tree, events }: Moment,
-  assignment: Assignment,
-): Promise<string[][]> {
-  const sources = await sourceFiles(context, tree)
-  const changed = events.flatMap(({ type, data }) => (type === 'checkpoint.saved' ? data.files : []))
-  const tried = events.flatMap(({ type, data, lane }) =>
+export async function suspects(context: RunContext, moment: Moment, assignment: Assignment): Promise<string[][]> {
+  const sources = await sourceFiles(context, moment.tree)
+  const tried = moment.events.flatMap(({ type, data, lane }) =>
     type === 'tool.requested' && lane === assignment.lane ? String(data.arguments.path) : [],
   )
-  const groups = [assignment.paths ?? [], changed, namedIn(requestOf(context), sources), tried]
+  const groups = [assignment.paths ?? [], changedFiles(moment), namedIn(requestOf(context), sources), tried]
   const known = new Set(sources)
   const real = (paths: string[]): string[] => [...new Set(paths.map(posix.normalize))].filter((path) => known.has(path))
   return [...groups.map(real), sources].filter(({ length }) => length > 0 && length <= MAX_FILES)
@@ -75,8 +74,8 @@ export function isOwnWork({ events }: Moment, lane: string, path: string): boole
 }
 
 /** The one file that the request names, if the run has changed no other and the generator can take it over. */
-export async function onlyAsked(context: RunContext, moment: Moment, lane: string): Promise<string | undefined> {
+export async function onlyAsked(context: RunContext, moment: Moment): Promise<string | undefined> {
   const named = namedIn(requestOf(context), await sourceFiles(context, runOf(context).tree))
   const path = await onlySuspect(context, moment, [named])
-  return path && isOwnWork(moment, lane, path) ? path : undefined
+  return changedFiles(moment).every((file) => file === path) ? path : undefined
 }
