@@ -135,6 +135,15 @@ describe('a model without tool calls of its own', () => {
     expect(heard(asked('generator')[0])).toContain('return a - b\n')
   })
 
+  test('is followed by a generator that starts afresh each time, with the request after the file', async () => {
+    const generator = [fileReply(`export ${add('a * b')}`), fileReply(`export ${add('a + b')}`)]
+    const asked = scriptTeam(server.model, { agent: [edit('a / b', 'a + b')], generator })
+    expect(await (await openPlain()).finished()).toMatchObject({ outcome: 'verified' })
+    expect(heard(asked('generator')[0])).toMatch(/return a - b[^]*Mend sum\.mjs/)
+    expect(heard(asked('generator')[1])).toMatch(/return a - b[^]*6 == 5[^]*Mend sum\.mjs/)
+    expect(heard(asked('generator')[1])).not.toContain('a * b')
+  })
+
   test.each([
     ['small_change', 'verified'],
     ['question', 'answered'],

@@ -8,9 +8,10 @@ import { withShownCode } from './code-reply.ts'
 import { type Assignment, runTask, type TaskResult } from './lane.ts'
 import { ownCall } from './own-call.ts'
 import { rewriteFile } from './rewrite.ts'
-import { modelFor, type RunContext, runOf } from './run.ts'
+import { modelFor, paragraphs, requestOf, type RunContext, runOf } from './run.ts'
 import { mayShow } from './shown-code.ts'
 import { isNamedIn, isOwnWork, type Moment, momentAt, onlyAsked, onlySuspect, suspects } from './suspects.ts'
+import { failuresOf } from './verify.ts'
 
 const RESCUE = '/rescue'
 const BAD_EDIT = 'The edit did not work.'
@@ -46,7 +47,14 @@ async function generate(
   { workspace, tree }: Moment,
   { task, path, step }: { task: string; path: string; step: string },
 ): Promise<TaskResult | undefined> {
-  const saved = await rewriteFile(context, { name: task + RESCUE, workspace, tree, path, step })
+  // With no task beside the file, a small model hands it back as it is.
+  const saved = await rewriteFile(context, {
+    name: task + RESCUE,
+    workspace,
+    tree,
+    path,
+    step: step || requestOf(context),
+  })
   return saved?.success ? { status: 'done', text: `Wrote ${path}.` } : undefined
 }
 
@@ -114,7 +122,7 @@ export async function runChange(
   if (own.some(isBlocked)) return result
   const handOver = async (path: string, mayStartAfresh: boolean): Promise<TaskResult> => {
     // Shown a wrong attempt, a small model copies it. Nobody else's work is lost by starting afresh.
-    const afresh = mayStartAfresh && isOwnWork(end, lane, path)
+    const afresh = mayStartAfresh && isOwnWork(end, (other) => other === lane, path)
     const [from, step] = afresh ? [{ ...end, tree: runOf(context).tree }, ''] : [end, task.brief]
     return (await generate(context, from, { task: task.task, path, step })) ?? result
   }
@@ -147,6 +155,15 @@ export async function runMending(context: RunContext, assignment: Assignment): P
   const start = momentAt(context, workspace, begun?.seq ?? context.journal.state.lastSeq)
   const path = await onlySuspect(context, start, await suspects(context, start, assignment))
   if (!path) return runChange(context, assignment, { mends: true })
-  const step = (await assignment.brief?.()) ?? ''
-  return (await generate(context, start, { task, path, step })) ?? { status: 'failed', text: `${path} was not mended.` }
+  const isOwn = (lane: string): boolean => lane === assignment.lane || lane.includes(RESCUE)
+  const afresh =
+    assignment.role === 'agent' && isOwnWork(start, isOwn, path) && (await lacksToolCalls(context, assignment))
+  const from = afresh ? { ...start, tree: runOf(context).tree } : start
+  const step = afresh
+    ? paragraphs(
+        failuresOf(context, start.tree, 'An earlier attempt was thrown away. It failed so:'),
+        requestOf(context),
+      )
+    : ((await assignment.brief?.()) ?? '')
+  return (await generate(context, from, { task, path, step })) ?? { status: 'failed', text: `${path} was not mended.` }
 }

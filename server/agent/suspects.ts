@@ -65,11 +65,11 @@ export function isNamedIn(report: string, path: string): boolean {
   return dotted.some((word) => word === base || word.split(/[._-]?(?:tests?|spec)[._-]?|\./i).includes(name))
 }
 
-/** Whether all that the run has changed is this file, by this lane's hand. */
-export function isOwnWork({ events }: Moment, lane: string, path: string): boolean {
+/** Whether all that the run has changed is this file, by these lanes' hands. */
+export function isOwnWork({ events }: Moment, isOwn: (lane: string) => boolean, path: string): boolean {
   return events.every(
     (event) =>
-      event.type !== 'checkpoint.saved' || (event.lane === lane && event.data.files.every((file) => file === path)),
+      event.type !== 'checkpoint.saved' || (isOwn(event.lane ?? '') && event.data.files.every((file) => file === path)),
   )
 }
 

@@ -124,9 +124,13 @@ export async function failuresAtStart(context: RunContext): Promise<string> {
 
 /** How the tests failed at the run's start, if they were run. */
 export function knownFailures(context: RunContext): string {
-  const { tested, tree } = runOf(context)
-  const reports = reportsOf((tested[tree] ?? []).filter(({ exitCode }) => exitCode !== null))
-  return reports.length > 0 ? paragraphs('The tests fail so:', ...reports) : ''
+  return failuresOf(context, runOf(context).tree, 'The tests fail so:')
+}
+
+/** How the tests failed on a tree, under a heading; nothing if they passed or were not run. */
+export function failuresOf(context: RunContext, tree: string, heading: string): string {
+  const reports = reportsOf((runOf(context).tested[tree] ?? []).filter(({ exitCode }) => exitCode !== null))
+  return reports.length > 0 ? paragraphs(heading, ...reports) : ''
 }
 
 export function failureBrief({ tests, oldFailures }: Verification): string {
