@@ -76,7 +76,10 @@ export const PROGRAM = packagePath('dist/integrations/cli/main.js')
 
 export type ServerProcess = Running & { child: ChildProcess }
 
-export async function startProcess(settings: Settings, { program = PROGRAM, command = ['serve'] } = {}): Promise<ServerProcess> {
+export async function startProcess(
+  settings: Settings,
+  { program = PROGRAM, command = ['serve'] } = {},
+): Promise<ServerProcess> {
   const child = spawn(process.execPath, [program, ...command], {
     cwd: settings.THREADSMITH_HOME,
     env: { PATH: process.env.PATH, HOME: process.env.HOME, ...settings },
